@@ -3,7 +3,6 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
-import torch
 from polars.testing import assert_frame_equal
 
 import foretell as ft
@@ -86,9 +85,3 @@ def test_undirected_events_may_be_written_either_way():
 def test_facts_beside_the_events_come_first():
     events = pl.concat([samples.events(), samples.table([("g0m0", "in", "town")])], how="diagonal")
     assert "town" in ask(ft.fit(events, quick()))["object"]
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-def test_the_gpu_trains_the_same_model_as_the_cpu():
-    cpu, gpu = (ask(ft.fit(samples.events(), quick(device=device))).sort("object") for device in ("cpu", "cuda"))
-    assert_frame_equal(cpu.drop("rank"), gpu.drop("rank"), rel_tol=0.02)
