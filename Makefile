@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint lock kernels
+.PHONY: demo test lint lock
 
-demo: kernels
+demo: .venv/.installed
 	$(BIN)/foretell demo
 
-test: kernels
+test: .venv/.installed
 	$(BIN)/python -m tests.warm_up
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile $(PYTEST_OPTIONS)
 
@@ -20,12 +20,6 @@ lint: .venv/.installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --requirement requirements.lock
 	$(BIN)/pip install --quiet --no-deps --editable .
-	touch $@
-
-# numba's cache misses a change to a kernel that another file calls, so any change to a kernel clears it.
-kernels: .venv/.kernels
-.venv/.kernels: .venv/.installed $(shell grep -rlE '^@(lean_)?kernel' src --include='*.py')
-	find src -name '*.nb[ic]' -delete
 	touch $@
 
 # Needs uv. PyTorch's own dependencies differ between its CPU and GPU builds, so pip chooses those.

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import polars as pl
 
 import foretell as ft
-from benchmarks.reading import write
+from benchmarks._made_up import write
 
 
 @contextmanager

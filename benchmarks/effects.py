@@ -1,7 +1,5 @@
 """Accuracy and cost of `effects`."""
 
-import resource
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Any
 import polars as pl
 
 import foretell as ft
+from benchmarks._timing import peak_bytes
 
 MODELS = ("evidence", "evcbr")
 SETS = ("fb15k-237_2hop", "noaa_quake_tsunami", "wikicausal")
@@ -25,8 +24,7 @@ def run(data: Path, only: str = "", models: str = ",".join(MODELS), sample: int 
         tables["A hub with a million edges"] = _hub()
     if only in ("", "fit"):
         tables["The default's fit for effects"] = _fits(data)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    return tables | {"Peak memory of the whole run": pl.DataFrame({"megabytes": [peak]})}
+    return tables | {"Peak memory of the whole run": pl.DataFrame({"megabytes": [peak_bytes() >> 20]})}
 
 
 def _scores(folder: Path, models: list[str], sample: int | None) -> dict[str, pl.DataFrame]:

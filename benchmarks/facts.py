@@ -1,11 +1,11 @@
-"""The default model on facts, with default settings. Narrow it with `sets=wn18rr,codex-s`. It needs Linux."""
+"""The default model on facts, with default settings. Narrow it with `sets=wn18rr,codex-s`."""
 
-import resource
 from pathlib import Path
 
 import polars as pl
 
 import foretell as ft
+from benchmarks._timing import peak_bytes
 
 TASKS = {"fb15k-237": "facts", "wn18rr": "facts", "codex-s": "check", "wn11": "check", "fb13": "check"}
 TITLES = {"facts": "Completion", "check": "Checking"}
@@ -18,6 +18,6 @@ def run(data: Path, sets: str = ",".join(TASKS)) -> dict[str, pl.DataFrame]:
         report = ft.backtest(data / "facts" / name, task=TASKS[name])
         scores = report.scores.drop("model", "^hits.*_(low|high)$").row(0, named=True)
         fit, test = report.tables["Cost"]["cpu_seconds"][:2]
-        cost = {"fit": fit, "test": test, "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024}
+        cost = {"fit": fit, "test": test, "peak_mb": peak_bytes() >> 20}
         tables.setdefault(TITLES[TASKS[name]], []).append({"data": name, **scores, **cost})
     return {title: pl.DataFrame(rows) for title, rows in tables.items()}

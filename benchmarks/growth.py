@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 import foretell as ft
-from benchmarks.reading import in_new_process, peak_bytes, write
-from benchmarks.speed import timed
+from benchmarks._made_up import write
+from benchmarks._timing import in_new_process, peak_bytes, timed
 
 
 def run(data: Path, sizes: str = "100000,1000000,10000000") -> dict[str, pl.DataFrame]:

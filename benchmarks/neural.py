@@ -3,10 +3,7 @@
 python -m benchmarks --data DIR neural [parts=ghnn,when,new_links,rolling,speed] [datasets=uci] [variants=default]
 """
 
-import resource
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,6 +11,8 @@ from typing import Any
 import polars as pl
 
 import foretell as ft
+from benchmarks._timing import in_new_process, peak_bytes
+from benchmarks.events import source
 
 GHNN = {
     "default": {},
@@ -85,24 +84,19 @@ def run(
     for label in among(variants, SPEEDS) if "speed" in wanted else ():
         model, values, names = SPEEDS[label]
         for name in among(datasets, names):
-            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # so that the peak memory is this fit's own
-                row = fresh.submit(one_epoch, source(data, name), model, common | values).result()
+            row = in_new_process(one_epoch, source(data, name), model, common | values)
             note("One epoch", name, pl.DataFrame([{"model": label, **row}]))
     return {title: pl.concat(frames) for title, frames in tables.items()}
 
 
-def source(data: Path, name: str) -> Path:
-    return data / "events" / name if name.startswith("icews") else data / "streams" / name / "events.parquet"
-
-
-def one_epoch(path: Path, model: str, values: dict[str, Any]) -> dict[str, float]:
+def one_epoch(path: Any, model: str, values: dict[str, Any]) -> dict[str, float]:
     """A whole fit of one epoch, with its validation and calibration, after a small one has loaded all code."""
-    events = ft.read(path / "train.parquet" if path.is_dir() else path)
+    events = ft.read(path / "train.parquet" if isinstance(path, Path) else path)
     settings = ft.settings(model, **values | {"epochs": 1})
     ft.fit(events.to_polars()[:: len(events) // 1000], settings, tasks=["predict"])
     wall, cpu = time.perf_counter(), time.process_time()
     ft.fit(events, settings, tasks=["predict"])
     wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     trained = 0.9 * len(events)  # the rest is validation
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    peak = peak_bytes() / 2**30
     return {"events": round(trained), "per_cpu_second": trained / cpu, "per_second": trained / wall, "peak_gb": peak}

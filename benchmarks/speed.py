@@ -1,17 +1,12 @@
 """What each call of the default model costs, in Python and on the command line."""
 
-import os
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
 
 import foretell as ft
+from benchmarks._timing import process, timed
 
 FIT_AND_SCORE = """
 import sys, foretell as ft
@@ -19,31 +14,6 @@ from benchmarks.events import source
 from pathlib import Path
 ft.backtest(source(Path(sys.argv[1]), sys.argv[2]))
 """
-
-
-def timed(work: str, call: Callable[[int], object], repeats: int = 1, each: int = 1) -> dict[str, object]:
-    """The median of `repeats` calls, in milliseconds for each of the `each` things that one call does."""
-    walls, cpus = [], []
-    for repeat in range(repeats):
-        wall, cpu = time.perf_counter(), time.process_time()
-        call(repeat)
-        walls.append(time.perf_counter() - wall)
-        cpus.append(time.process_time() - cpu)
-    return {"work": work, "ms": 1000 * statistics.median(walls) / each, "cpu ms": 1000 * statistics.median(cpus) / each}
-
-
-def process(work: str, *arguments: object, **environment: str) -> dict[str, object]:
-    """A whole Python process, start-up included."""
-    began = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, env=os.environ | environment
-    )
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise RuntimeError(f"{work} failed")
-    seconds = {"seconds": time.perf_counter() - began, "cpu seconds": usage.ru_utime + usage.ru_stime}
-    return {"work": work, **seconds, "peak MB": usage.ru_maxrss >> 10}
 
 
 def run(data: Path, name: str = "icews14") -> dict[str, pl.DataFrame]:

@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 import foretell as ft
+from benchmarks._timing import timed
 from benchmarks.events import source
-from benchmarks.speed import timed
 from foretell.backtesting.plan import Plan
 
 SIZE, BATCH, NEIGHBOURS = 100, 200, 10

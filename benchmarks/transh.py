@@ -1,14 +1,11 @@
 """TransH: accuracy on the standard graphs, and speed and memory beside PyKEEN and TorchKGE.
 
-Narrow it with `parts=completion,checking,doubtful,speed` and `sets=wn18,fb13`. The speed part needs Linux, and
+Narrow it with `parts=completion,checking,doubtful,speed` and `sets=wn18,fb13`. The speed part
 leaves out a peer that is not installed.
 """
 
-import multiprocessing
-import re
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -16,6 +13,7 @@ import numpy as np
 import polars as pl
 
 import foretell as ft
+from benchmarks._timing import in_new_process, peak_bytes
 
 VARIANTS = {
     "TransH, bern": {},
@@ -83,8 +81,7 @@ def speed(folder: Path) -> pl.DataFrame:
     rows = []
     for contender in (foretell, torchkge, pykeen):
         if find_spec(contender.__name__):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                rows.append(pool.submit(measured, contender, folder).result())
+            rows.append(in_new_process(measured, contender, folder))
     ours = {name: value for name, value in rows[0].items() if name in ("facts_per_second", "queries_per_second")}
     ratios = {f"{name.split('_')[0]}_ratio": value / pl.col(name) for name, value in ours.items()}
     return pl.DataFrame(rows).with_columns(**ratios)
@@ -92,8 +89,7 @@ def speed(folder: Path) -> pl.DataFrame:
 
 def measured(contender: Callable, folder: Path) -> dict:
     figures = contender(*(pl.read_parquet(folder / f"{part}.parquet") for part in ("train", "valid", "test")))
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return {"tool": contender.__name__, **figures, "peak_mb": int(peak[1]) // 1024}
+    return {"tool": contender.__name__, **figures, "peak_mb": peak_bytes() >> 20}
 
 
 def rate(count: int, work: Callable, *arguments, **options) -> float:

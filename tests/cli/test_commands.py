@@ -55,7 +55,7 @@ def test_each_question_gives_what_python_gives(cli, model):
 
 def test_pages_and_plots_are_written(cli, model, tmp_path):
     assert "Reasons" in cli("explain", model, *ASKED, "-o", "g0m1", "--html", tmp_path / "why.html").out
-    cli("when", model, *ASKED, "--within", 3, "--plot", tmp_path / "when.svg")
+    cli("timeline", model, *ASKED, "--within", 3, "--plot", tmp_path / "when.svg")
     samples.events().write_csv(tmp_path / "events.csv")
     report = cli(
         "backtest",

@@ -19,10 +19,10 @@ def test_a_described_cause_gets_the_answer_that_python_gives(cli, path):
 
 
 def test_cases_and_paths_are_printed_and_written_as_a_page(cli, path, tmp_path):
-    printed = cli("effects", path, "--cause", "quake0", "--explain", "--html", tmp_path / "page.html")
+    printed = cli("explain-effects", path, "--cause", "quake0", "--html", tmp_path / "page.html")
     assert all(words in printed.out for words in ("Effects of quake0", "similarity", "refinement"))
     assert "<svg" in (tmp_path / "page.html").read_text()
-    tables = json.loads(cli("effects", path, "-c", "quake0", "--explain", "-f", "json").out)
+    tables = json.loads(cli("explain-effects", path, "-c", "quake0", "-f", "json").out)
     assert all(tables[name] for name in ("answer", "cases", "paths"))
 
 

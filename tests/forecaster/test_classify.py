@@ -7,8 +7,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import foretell as ft
-from foretell.models.evidence.classes.graphs import label_propagation
 from foretell.models.labelling import Labels
+from foretell.models.propagation import label_propagation
 
 
 @cache

@@ -87,8 +87,7 @@ def test_the_command_line(cli, tmp_path):
         return pl.read_csv(io.StringIO(cli(arguments[0], path, *arguments[1:], "-f", "csv").out))
 
     assert answer("check", "-s", "region1", "-r", "part of", "-o", "country1")["plausible"].to_list() == [True]
-    assert answer("check", "--doubtful", "-k", 4)["row"].to_list() == model.doubtful(4)["row"].to_list()
+    assert answer("doubtful", "-k", 4)["row"].to_list() == model.doubtful(4)["row"].to_list()
     assert answer("nearest", "wave3")["neighbour"].to_list() == model.nearest("wave3")["neighbour"].to_list()
     np.testing.assert_allclose(answer("embeddings").drop("name"), model.embeddings()["vector"].to_numpy(), atol=1e-6)
-    assert answer("embeddings", "--relations").width == 201
-    assert "Only --relation" in cli("check", path, "--doubtful", "-s", "wave0").err
+    assert answer("embeddings", "--of", "relations").width == 201

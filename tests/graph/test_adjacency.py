@@ -8,6 +8,7 @@ from foretell.graph.history import History
 
 
 def edges(graph):
+    graph = graph.packed()
     columns = (graph.owners(), graph.relations, graph.others, graph.events)
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
@@ -27,7 +28,7 @@ def plain_edges(rows, flip, before=np.inf):
 def test_the_graph_follows_its_history(undirected, timed):
     rng = np.random.default_rng(0)
     history = History(Layout(undirected=undirected), np.ones(4), None)
-    for entities, size in ((5, 30), (5, 1), (9, 40), (12, 3)):
+    for entities, size in ((5, 30), (5, 1), (9, 40), (12, 3), *((12 + step, 1 + step % 9) for step in range(30))):
         history.reserve(entities, 3)
         ids = rng.integers(0, [[entities], [3], [entities]], (3, size), np.int32)
         history.append(Rows(*ids, rng.integers(0, 9, size) * 1.0 if timed else np.full(size, TIMELESS)))
@@ -35,7 +36,7 @@ def test_the_graph_follows_its_history(undirected, timed):
             assert edges(adjacency(history, before)) == plain_edges(history.rows, history.flip, before)
 
     graph = adjacency(history)
-    for number, (entity, relation, other, _) in enumerate(edges(graph)):
-        assert find_edge(graph, entity, relation, other) == number
+    for entity, relation, other, event in edges(graph):
+        assert graph.events[find_edge(graph, entity, relation, other)] == event
     for missing in ((UNKNOWN, 0, 1), (1, 2 * UNKNOWN, 1), (1, 0, UNKNOWN), (99, 0, 1)):
         assert find_edge(graph, *missing) == ABSENT

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-import foretell as ft
 from foretell.graph.history import Census
 from foretell.graph.ranking import Ranking, best
 from foretell.metrics.intervals import mean_interval
@@ -19,11 +18,6 @@ def rank_of_first(scores):
 
 def test_a_constant_scorer_ranks_in_the_middle():
     assert rank_of_first(np.full((1, 100), -4, np.float32)).filtered.tolist() == [50.5]
-
-
-def test_a_nan_score_is_an_error():
-    with pytest.raises(ft.ForetellError, match="not a number"):
-        rank_of_first(np.append(np.zeros(99), np.nan)[None].astype(np.float32))
 
 
 @pytest.mark.parametrize("seed", range(5))

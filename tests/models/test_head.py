@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from foretell.models.evidence.timing import survival
-from foretell.models.evidence.timing.survival import SIGNALS
-from foretell.models.hazard import Hazard
 from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, softmax_loss, train
-from foretell.models.head.losses import log_softmax
 from foretell.models.head.network import Weights, initial, unflatten
+from foretell.models.odds import log_softmax
+from foretell.models.timing import survival
+from foretell.models.timing.hazard import Hazard
+from foretell.models.timing.survival import SIGNALS
 
 
 def test_the_network_and_its_gradients_equal_autograd():

@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 
 import foretell as ft
+from foretell.forecaster.fitted import METHODS
 from foretell.models.registry import TASKS
 from foretell.server import limits
-from foretell.server.questions import METHODS, Question
+from foretell.server.questions import Question
 from tests import samples
 from tests.server.talking import call, post
 

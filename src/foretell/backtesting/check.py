@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.facts import as_queries, describe, split_facts, true_facts
-from foretell.backtesting.plan import Plan, Splits
+from foretell.backtesting.plan import Plan, Splits, of_model
 from foretell.base.errors import ForetellError
 from foretell.forecaster.forecaster import Forecaster
 from foretell.metrics.intervals import summarise
@@ -36,9 +36,8 @@ def run(plan: Plan) -> Report:
         )
         outcomes = pl.DataFrame({"relation": model.store.names("relation", rows.relation), "accuracy": right})
         outcomes = outcomes.group_by("relation").agg(pl.len().alias("facts"), pl.mean("accuracy"))
-        named = pl.lit(label).alias("model")
-        by_relation.append(outcomes.sort("facts", "relation", descending=[True, False]).select(named, pl.all()))
-        bands.append(reliability(probability, truth).select(named, pl.all()))
+        by_relation.append(of_model(label, outcomes.sort("facts", "relation", descending=[True, False])))
+        bands.append(of_model(label, reliability(probability, truth)))
 
     source = (
         "The test facts are labelled true or false."

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, Splits, reveal
+from foretell.backtesting.plan import Plan, Splits, of_model, reveal
 from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError, whole_number
 from foretell.base.progress import track
@@ -17,8 +17,8 @@ from foretell.graph.history import History
 from foretell.metrics.classes import class_f1, f1_scores
 from foretell.metrics.intervals import mean_interval
 from foretell.metrics.probabilities import reliability
-from foretell.models.evidence.classes.graphs import label_propagation
 from foretell.models.labelling import Labels
+from foretell.models.propagation import label_propagation
 from foretell.results.report import Report
 
 
@@ -82,7 +82,7 @@ def run(
         if label in models:
             truth, chances = np.concatenate([hidden.classes for *_, hidden in splits]), np.concatenate(answers)
             table = reliability(chances.max(axis=1), chances.argmax(axis=1) == truth)
-            bands.append(table.insert_column(0, pl.lit(label).alias("model")))
+            bands.append(of_model(label, table))
 
     protocol = (
         f"{len(given.nodes):,} labelled nodes in {given.count} classes. Every model sees all {len(store.history):,} "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, Splits
+from foretell.backtesting.plan import Plan, Splits, of_model
 from foretell.base.errors import ForetellError
 from foretell.base.progress import track
 from foretell.base.threads import chunks, spread
@@ -50,7 +50,7 @@ def run(plan: Plan, connections: Any = None) -> Report:
     """
     contenders = [(label, settings) for label, settings in plan.contenders() if label != "frequency"]
     names = next((settings for _, settings in contenders if isinstance(settings, RelationNames)), RelationNames())
-    if plan.test is None and (plan.validation is not None or connections is not None):
+    if plan.test is None and connections is not None:
         raise ForetellError("Give test as well, with the facts of the effects that are held out.")
     splits = _split(plan, names) if plan.test is None else Splits(plan.events, plan.validation, plan.test)
     given = None if connections is None else as_events(connections, splits.train.options)
@@ -63,7 +63,7 @@ def run(plan: Plan, connections: Any = None) -> Report:
             test = _test(plan, model.store, settings, splits.test, given)
             outcomes[label], forecasts = _score(test, lambda *asked, m=model: m.answerer("effects").effects(*asked)[0])
         table = reliability(forecasts["forecast"].to_numpy(), forecasts["happened"].to_numpy())
-        bands.append(table.insert_column(0, pl.lit(label).alias("model")))
+        bands.append(of_model(label, table))
     for label, own in (("counting", True), ("frequency", False)):
         with plan.timing(label, "test"):
             outcomes[label] = _score(counted, partial(by_counting, own=own))[0]
@@ -138,7 +138,7 @@ def _score(test: Test, rank: Callable[[CaseGraph, Question, int], Ranking]) -> t
 
     def score(trial: Trial) -> tuple[np.ndarray, ...]:
         question = trial.question(graph)
-        ranking, links = rank(graph, question, _LISTED), len(trial.values)
+        ranking, links = rank(graph, question, _LISTED).checked(), len(trial.values)
         row = np.searchsorted(question.properties, trial.relations)
         rivals = Rivals.of(row, row, trial.values)
         each = Ranking._make(column[row] for column in ranking)

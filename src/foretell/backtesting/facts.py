@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.plan import Plan, Splits
-from foretell.backtesting.scoring import read_sides
-from foretell.base.arrays import Floats, Ints
+from foretell.backtesting.scoring import read_sides, rivals_of
+from foretell.base.arrays import Floats, Ints, among
 from foretell.base.errors import ForetellError
 from foretell.data.events import NAMES, Events
 from foretell.data.rows import Rows, Side
 from foretell.forecaster.forecaster import Forecaster
 from foretell.graph.ranking import Ranking
-from foretell.graph.triples import CATEGORIES, among, categories, first_rows, triple_keys
+from foretell.graph.triples import CATEGORIES, categories, first_rows, triple_keys
 from foretell.metrics.intervals import summarise
-from foretell.metrics.ranks import Ranks, Rivals, rank_scores, ranks
+from foretell.metrics.ranks import Ranks, rank_scores, ranks
 from foretell.models.asking import ask
 from foretell.results.report import Report
 
@@ -79,7 +79,7 @@ def rank_facts(model: Forecaster, rows: Rows, true: Rows, side: Side) -> Floats:
     order = np.argsort(rows.relation, kind="stable")  # what a model works out for a relation then serves many queries
     rows = rows.take(order)
     census, truth = history.census[side], getattr(rows, side)
-    rivals = _rivals(rows, true, side, history.layout.undirected)
+    rivals = rivals_of(rows, true, side, history.layout.undirected)
     ranker = model.answerer("predict")
     if hasattr(ranker, "for_order_only"):
         ranker = ranker.for_order_only()
@@ -94,29 +94,11 @@ def rank_facts(model: Forecaster, rows: Rows, true: Rows, side: Side) -> Floats:
     return found
 
 
-def _rivals(rows: Rows, true: Rows, side: Side, undirected: bool) -> Rivals:
-    """`scoring.rivals_of` without times, where a whole fact fits one integer and so sorts ten times as fast."""
-    if undirected:
-        true = true.joined(true._replace(subject=true.object, object=true.subject))
-    first, second = (name for name in NAMES if name != side)
-    bits, between = (15 if name == "relation" else 24 for name in (side, second))
-
-    def given(facts: Rows) -> Ints:
-        return (getattr(facts, first).astype(np.int64) << between | getattr(facts, second)) << bits
-
-    keys = np.sort(given(true) | getattr(true, side))
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    start, stop = (np.searchsorted(keys, given(rows) + end) for end in (0, 2**bits))
-    return Rivals(start, stop - start, (keys & (2**bits - 1)).astype(np.int32))
-
-
 def split_facts(plan: Plan) -> Splits:
     """The given splits, or else a random split of the distinct facts. Times are dropped."""
     if plan.test is not None:
         validation = None if plan.validation is None else _timeless(plan.validation)
         return Splits(_timeless(plan.events), validation, _timeless(plan.test))
-    if plan.validation is not None:
-        raise ForetellError("Give test as well as validation, or neither.")
     first, relation, second = (pl.col(name).cast(pl.String) for name in NAMES)
     if plan.events.layout.undirected:
         first, second = pl.min_horizontal(first, second), pl.max_horizontal(first, second)

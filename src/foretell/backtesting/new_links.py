@@ -1,7 +1,5 @@
 """The protocol of the DGNN paper: freeze the history, and rank the pairs that have never met in that order."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 
@@ -15,16 +13,13 @@ from foretell.graph.triples import pair_keys
 from foretell.metrics.intervals import summarise
 from foretell.results.report import Report
 
-_TRAIN, _VALIDATION, _TEST = 0.8, 0.01, 0.1
+SPLIT, _TEST = (0.8, 0.01), 0.1
 _RECALL = 20, 50
 _SIDES: tuple[Side, ...] = ("object", "subject")
 
 
 def run(plan: Plan) -> Report:
-    """Fit on the first 80% of the events, choose settings on the next 1%, and test on the 10% after that.
-
-    Those shares belong to the protocol. For others, give `validation` and `test`.
-    """
+    """Fit on the first 80% of the events, choose settings on the next 1%, and test on the 10% after that."""
     splits = _splits(plan)
     scores = []
     for label, settings in plan.contenders("popularity"):
@@ -49,12 +44,12 @@ def run(plan: Plan) -> Report:
 
 
 def _splits(plan: Plan) -> Splits:
-    splits = replace(plan, shares=(_TRAIN, _VALIDATION)).by_time()
+    splits = plan.by_time()
     if plan.test is not None:
         return splits
     times = plan.events.table["time"].drop_nulls()
     clock = Clock.fit(times)
-    end = cut_point(clock.ticks(times), _TRAIN + _VALIDATION + _TEST)
+    end = cut_point(clock.ticks(times), sum(plan.shares) + _TEST)
     ticks = clock.ticks(splits.test.table["time"])
     return splits._replace(test=splits.test.filter(pl.Series((ticks < end) | (ticks == ticks.min()))))
 
@@ -62,7 +57,7 @@ def _splits(plan: Plan) -> Splits:
 def _new_links(history: History, test: Rows) -> Rows:
     known = history.rows
     if history.layout.undirected:
-        known = known.joined(known._replace(subject=known.object, object=known.subject))
+        known = known.joined(known.turned())
     # Where subjects and objects are different things, a node has only one role.
     nodes = (np.union1d if history.layout.bipartite else np.intersect1d)(known.subject, known.object)
     pairs, old = (pair_keys(rows) for rows in (test, known))

@@ -7,11 +7,10 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.plan import Plan, Splits, reveal
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints, ranks_within
 from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.data.rows import OPEN, Rows
 from foretell.forecaster.forecaster import Forecaster
-from foretell.forecaster.queries import ranks_within
 from foretell.graph.history import History
 from foretell.graph.index import have_happened
 from foretell.graph.sets import sequences, whose
@@ -128,8 +127,6 @@ def _by_subject(plan: Plan) -> Splits:
     """The given splits, or else random shares of the subjects."""
     if plan.test is not None:
         return Splits(plan.events, plan.validation, plan.test)
-    if plan.validation is not None:
-        raise ForetellError("Give test as well as validation, or neither.")
     subject = plan.events.table["subject"].cast(pl.String).rank("dense").to_numpy().astype(np.int64) - 1
     count = int(subject.max(initial=0)) + 1
     if count < 2:

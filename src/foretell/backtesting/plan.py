@@ -28,7 +28,7 @@ class Splits(NamedTuple):
             times = events.table["time"]
             return f"{len(events):,} rows" + (f" ({times.min()!s} to {times.max()!s})" if events.timed else "")
 
-        middle = "" if self.validation is None else f", settings chosen on {part(self.validation)}"
+        middle = "" if self.validation is None else f", with {part(self.validation)} for validation"
         return f"Fitted on {part(self.train)}{middle}, tested on {part(self.test)}."
 
 
@@ -50,8 +50,6 @@ class Plan:
         if not self.events.timed or self.events.layout.clock == "subject":
             raise ForetellError("This backtest needs events with times on one shared clock.")
         clock = Clock.fit(self.events.table["time"])
-        if self.test is None and self.validation is not None:
-            raise ForetellError("Give test as well as validation, or neither.")
         if self.test is not None:
             known = [self.events] if self.validation is None else [self.events, self.validation]
             latest = max(np.nanmax(clock.ticks(part.table["time"]), initial=-np.inf) for part in known)
@@ -108,3 +106,8 @@ def time_blocks(times: np.ndarray) -> Ints | None:
     """Groups for an interval: up to 30 stretches of time, since events that are close depend on each other."""
     blocks = np.searchsorted(np.quantile(times, np.arange(1, 30) / 30), times) if len(times) else times
     return blocks if len(np.unique(blocks)) >= 5 else None
+
+
+def of_model(label: str, table: pl.DataFrame) -> pl.DataFrame:
+    """The table, with the model's label as its first column."""
+    return table.select(pl.lit(label).alias("model"), pl.all())

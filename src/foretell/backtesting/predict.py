@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, reveal, time_blocks
+from foretell.backtesting.plan import Plan, of_model, reveal, time_blocks
 from foretell.backtesting.scoring import read_sides, rivals_of, score_rows
 from foretell.base.errors import choose
 from foretell.graph.index import have_happened
@@ -50,7 +50,7 @@ def run(plan: Plan, mode: str = "rolling", sides: str | Sequence[str] | None = N
             scores.append({"model": label, "events": events, "queries": int(among.sum()), **summary})
         if place < len(plan.models):
             table = reliability(forecasts["forecast"].to_numpy(), forecasts["happened"].to_numpy())
-            bands.append(table.insert_column(0, pl.lit(label).alias("model")))
+            bands.append(of_model(label, table))
 
     table, whole = pl.DataFrame(scores), pl.col("events") == "all"
     events = "Each test event" if len(chosen) == len(splits.test) else f"Each of {len(chosen):,} sampled test events"

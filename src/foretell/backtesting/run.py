@@ -12,7 +12,7 @@ from foretell.models.registry import identify
 from foretell.results.report import Report
 
 TASKS = ("predict", "new_links", "when", "next_set", "classify", "facts", "check", "effects")
-"""Each is a module here, whose `run` takes a `Plan` and the protocol's own options."""
+"""Each is a module here, whose `run` takes a `Plan` and the protocol's own options. It may have its own `SPLIT`."""
 
 
 def backtest(
@@ -22,7 +22,7 @@ def backtest(
     task: str | None = None,
     validation: Any = None,
     test: Any = None,
-    split: Sequence[float] = (0.7, 0.15),
+    split: Sequence[float] | None = None,
     sample: int | None = None,
     seed: int = 0,
     **options: Any,
@@ -36,18 +36,21 @@ def backtest(
             clock, and "facts" for data without time.
         validation: Events for choosing settings, with `test`.
         test: Events to score on.
-        split: The shares for training and for validation, where no `test` is given.
+        split: The shares for training and for validation, where no `test` is given. By default 0.7 and 0.15.
         sample: Score only this many test cases, drawn at random.
         options: The protocol's own, such as `mode="frozen"`.
     """
-    if test is None and validation is None:
+    if test is None:
+        if validation is not None:
+            raise ForetellError("Give test as well as validation, or neither.")
         events, validation, test = read_splits(events)
     events = as_events(events)
     validation, test = (None if part is None else as_events(part, events.options) for part in (validation, test))
     if task in (None, "predict") and not events.timed:
         task = "facts"
     task = choose("task", task or ("next_set" if events.layout.clock == "subject" else "predict"), TASKS)
-    run = import_module(f"foretell.backtesting.{task}").run
+    protocol = import_module(f"foretell.backtesting.{task}")
+    run, split = protocol.run, getattr(protocol, "SPLIT", (0.7, 0.15)) if split is None else split
     for name in options:
         choose(f"option of the {task} backtest", name, list(inspect.signature(run).parameters)[1:])
 

@@ -11,6 +11,7 @@ from foretell.data.events import NAMES
 from foretell.data.rows import Rows, Side
 from foretell.forecaster.forecaster import Forecaster
 from foretell.graph.ranking import Ranking, best
+from foretell.graph.triples import keys_of
 from foretell.metrics.ranks import Rivals, ranks
 from foretell.models.asking import ask
 
@@ -27,10 +28,11 @@ def read_sides(sides: str | Sequence[str]) -> list[Side]:
 def rivals_of(rows: Rows, true: Rows, side: Side, undirected: bool) -> Rivals:
     """For each of `rows`, the values of `side` in those `true` rows that equal it in all else, time included."""
     if undirected:
-        true = true.joined(true._replace(subject=true.object, object=true.subject))
-    both = rows.joined(true)._asdict()
-    del both[side]
-    keys = pl.DataFrame(both).select(pl.struct(pl.all()).rank("dense")).to_series().to_numpy().astype(np.int64)
+        true = true.joined(true.turned())
+    both = rows.joined(true)
+    keys = keys_of(both, *(name for name in NAMES if name != side))
+    if np.ptp(both.time):
+        keys = pl.select(pl.struct(key=keys, time=both.time).rank("dense")).to_series().to_numpy().astype(np.int64)
     return Rivals.of(keys[: rows.size], keys[rows.size :], getattr(true, side))
 
 

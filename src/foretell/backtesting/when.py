@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, reveal
+from foretell.backtesting.plan import Plan, of_model, reveal
 from foretell.base.arrays import Floats
 from foretell.base.errors import ForetellError
 from foretell.base.progress import track
@@ -17,7 +17,7 @@ from foretell.forecaster.queries import as_series, resolve_times
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_times, next_times
 from foretell.metrics.probabilities import average_precision, brier_skill, reliability
-from foretell.models.hazard import usual_chance
+from foretell.models.timing.hazard import usual_chance
 from foretell.results.report import Report
 
 _MOST_TIMES = 8
@@ -50,7 +50,7 @@ def run(plan: Plan, within: Duration | None = None, at: Any = None) -> Report:
         covered = (waits[judged] >= low[judged]) & (waits[judged] < high[judged] + 1)
         intervals = {"intervals": int(judged.sum()), "coverage": float(covered.mean()) if judged.any() else None}
         scores.append({"model": label, **_skill(chance, waits < horizon), **intervals})
-        bands.append(reliability(chance, waits < horizon).insert_column(0, pl.lit(label).alias("model")))
+        bands.append(of_model(label, reliability(chance, waits < horizon)))
 
         repeats, gaps = _gaps(history, test.take(plan.chosen(test.size)))
         _, _, _, median, mean = _forecasts(model, repeats, horizon)

@@ -1,7 +1,7 @@
-"""Array types, and the decorator that compiles a kernel."""
+"""Array types, and the few operations on arrays that NumPy lacks."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar, cast
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,22 +10,6 @@ Array = NDArray[Any]
 Ints = NDArray[np.integer[Any]]
 Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def kernel(function: F) -> F:
-    """Compile with numba, cached on disk. Kernels release the GIL, so `threads.spread` can use all cores."""
-    from numba import njit
-
-    return cast(F, njit(cache=True, nogil=True, error_model="numpy")(function))
-
-
-def lean_kernel(function: F) -> F:
-    """A kernel that creates no array. It skips reference counting, which would dominate a call with many arrays."""
-    from numba import njit
-
-    return cast(F, njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
 
 
 def spans(starts: Ints, lengths: Ints) -> Ints:
@@ -55,3 +39,25 @@ def grown(array: Array, length: int, fill: float = 0) -> Array:
     if fill:
         larger[len(array) :] = fill
     return larger
+
+
+def paired(high: Ints | int, low: Ints) -> Ints:
+    """One int64 for each pair of numbers below 2³¹. They sort like the pairs. The arguments broadcast."""
+    return np.asarray(high, np.int64) << 32 | low
+
+
+def parted(keys: Ints) -> tuple[Ints, Ints]:
+    """The two halves of `paired` keys."""
+    return keys >> 32, keys.astype(np.int32)
+
+
+def among(keys: Ints, ordered: Ints) -> Bools:
+    """Whether each key is in a sorted array."""
+    if not len(ordered):
+        return np.zeros(keys.shape, bool)
+    return ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys
+
+
+def ranks_within(groups: Ints) -> Ints:
+    """1, 2, 3, ... within each run of a sorted array."""
+    return np.arange(1, len(groups) + 1) - np.searchsorted(groups, groups)

@@ -1,6 +1,7 @@
 """One pool of threads for kernels and matrix products that release the GIL."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -40,23 +41,27 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), "foretell", lambda: setattr(_local, "pooled", True))
 
 
+@cache
+def _libraries(with_scipy: bool) -> Any:
+    """Those loaded by now. Finding them is slow, and only SciPy brings another BLAS."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
 class _Blas:
     """Keeps BLAS from starting its own threads under ours, for as long as any caller needs that."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._callers = 0
-        self._controller: Any = None
         self._limit: Any = None
 
     @contextmanager
     def single_threaded(self) -> Iterator[None]:
-        from threadpoolctl import ThreadpoolController
-
         with self._lock:
-            self._controller = self._controller or ThreadpoolController()
             if not self._callers:
-                self._limit = self._controller.limit(limits=1, user_api="blas")
+                self._limit = _libraries("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
             self._callers += 1
         try:
             yield

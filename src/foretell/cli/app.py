@@ -15,16 +15,16 @@ from foretell.base.errors import ForetellError
 _COMMANDS = {
     "Start here": ("demo", "inspect", "backtest"),
     "Keep a model": ("fit", "update", "serve"),
-    "Ask about events": ("predict", "when", "outlook", "explain", "rules", "next_set", "classify"),
-    "Ask about facts": ("check", "effects", "extract"),
-    "Look up": ("search", "nearest", "embeddings"),
+    "Ask about events": ("predict", "when", "timeline", "outlook", "explain", "rules", "next_set", "classify"),
+    "Ask about facts": ("check", "doubtful", "effects", "explain_effects", "extract"),
+    "Look up": ("search", "history", "nearest", "embeddings"),
     "At scale": ("batch",),
 }
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for panel, names in _COMMANDS.items():
     for name in names:
-        command = getattr(import_module(f"foretell.cli.{name}"), name)
+        command = getattr(import_module(f"foretell.cli.{name.removeprefix('explain_')}"), name)
         app.command(name.replace("_", "-"), rich_help_panel=panel)(command)
 
 

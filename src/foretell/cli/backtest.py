@@ -18,8 +18,8 @@ def _protocol(text: str, *names: str) -> Any:
 def backtest(
     data: opt.Sources,
     reader: Reader,
-    model: Annotated[
-        list[str] | None, typer.Option("--model", "--models", "-m", help="A model to score. May be repeated.")
+    models: Annotated[
+        list[str] | None, typer.Option("--models", "--model", "-m", help="A model to score. May be repeated.")
     ] = None,
     setting: opt.Settings = None,
     task: Annotated[
@@ -27,7 +27,7 @@ def backtest(
     ] = None,
     validation: Annotated[list[str] | None, _protocol("A file for choosing settings, with --test.")] = None,
     test: Annotated[list[str] | None, _protocol("A file to score on. DATA is then all for training.")] = None,
-    split: Annotated[tuple[float, float], _protocol("The shares for training and validation.")] = (0.7, 0.15),
+    split: Annotated[tuple[float, float] | None, _protocol("The shares for training and validation.")] = None,
     sample: Annotated[int | None, _protocol("Score only this many test cases.")] = None,
     mode: Annotated[str | None, _protocol("predict, next_set: rolling or frozen history.")] = None,
     sides: Annotated[str | None, _protocol("predict, facts: both, object, subject or relation.")] = None,
@@ -37,31 +37,33 @@ def backtest(
     k: Annotated[list[int] | None, _protocol("next_set: a list length. May be repeated.", "--k", "-k")] = None,
     labels: Annotated[str | None, _protocol("classify: a file of node and label.")] = None,
     known: Annotated[list[float] | None, _protocol("classify: the share of labels known. May be repeated.")] = None,
+    repeats: Annotated[int | None, _protocol("classify: how many random splits of the labels.")] = None,
+    side: Annotated[str | None, _protocol("classify: subject or object, where those differ.")] = None,
     connections: Annotated[str | None, _protocol("effects: a file of test connections.")] = None,
     seed: opt.Seed = 0,
     html: opt.Html = None,
     output: opt.Output = opt.Format.table,
 ) -> None:
     """Can I trust it on my data? Fit on the earlier part, and score on the rest beside the baselines."""
-    first, *others = opt.listed(model) or ["evidence"]
-    models = [ft.settings(first.lower(), **opt.assignments(setting)), *others]
+    first, *others = opt.listed(models) or ["evidence"]
+    chosen = [ft.settings(first.lower(), **opt.assignments(setting)), *others]
     if test or validation:
         train = reader.events(data)
         valid, held_out = (reader.events(part, like=train.options) if part else None for part in (validation, test))
     else:
         train, valid, held_out = reader.splits(data)
-    given: dict[str, Any] = {"mode": mode, "sides": sides, "raw": raw, "within": within, "at": at, "k": k}
-    given |= {"labels": labels, "known": known, "connections": connections}
+    given: dict[str, Any] = {"mode": mode, "sides": sides, "raw": raw or None, "within": within, "at": at, "k": k}
+    given |= {"labels": labels, "known": known, "repeats": repeats, "side": side, "connections": connections}
     report = ft.backtest(
         train,
-        models,
+        chosen,
         task=task and task.replace("-", "_"),
         validation=valid,
         test=held_out,
         split=split,
         sample=sample,
         seed=seed,
-        **{name: value for name, value in given.items() if value},
+        **{name: value for name, value in given.items() if value not in (None, [])},
     )
     show_result(report, report.tables, output, title=report.title, protocol=report.protocol)
     if html:

@@ -1,7 +1,7 @@
 """`foretell classify`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,11 +16,11 @@ def classify(
     k: Annotated[int, typer.Option("--k", "-k", help="How many labels to list for each node.")] = 1,
     time: opt.Time = None,
     side: Annotated[
-        str | None, typer.Option(help="Where subjects and objects differ, which the nodes are: subject or object.")
+        Literal["subject", "object"] | None,
+        typer.Option(help="Which the nodes are, where subjects and objects differ."),
     ] = None,
-    unknown: opt.Unknown = opt.Strangers.error,
+    unknown: opt.Unknown = "error",
     output: opt.Output = opt.Format.table,
 ) -> None:
     """What kind of thing is it? From the labels of some nodes to those of the rest."""
-    end: Any = side
-    show(ft.load(model).classify(labels, k=k, time=time, side=end, unknown=unknown.value), output)
+    show(ft.load(model).classify(labels, k=k, time=time, side=side, unknown=unknown), output)

@@ -17,7 +17,7 @@ def explain(
     time: opt.Time = None,
     question: Annotated[str | None, typer.Option(help="The answer to explain: predict or next_set.")] = None,
     html: opt.Html = None,
-    unknown: opt.Unknown = opt.Strangers.error,
+    unknown: opt.Unknown = "error",
     output: opt.Output = opt.Format.table,
 ) -> None:
     """Why: the reasons for a forecast, and your own events behind them."""
@@ -27,7 +27,7 @@ def explain(
         object=object,
         time=time,
         question=question and question.replace("-", "_"),  # type: ignore[arg-type]
-        unknown=unknown.value,
+        unknown=unknown,
     )
     tables = {"reasons": found.reasons, "events": found.events, "paths": found.paths}
     show_result(found, tables, output, probability=found.probability, time=found.time)

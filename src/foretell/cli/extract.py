@@ -24,9 +24,7 @@ def extract(
     """Which facts does this text state? With --format csv, the result can go into `foretell update`."""
     import polars as pl
 
-    from foretell.forecaster.extract import extract as extract_facts
-
-    facts = extract_facts(
+    facts = ft.extract(
         sentences,
         None if model is None else ft.load(model),
         labelled=labelled,

@@ -18,8 +18,9 @@ def fit(
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")] = Path("model.foretell"),
     model: Annotated[str, typer.Option("--model", "-m", help="Which model to fit.")] = "evidence",
     setting: opt.Settings = None,
-    task: Annotated[
-        list[str] | None, typer.Option(help="Prepare only this question, to save time. May be repeated.")
+    tasks: Annotated[
+        list[str] | None,
+        typer.Option("--tasks", "--task", help="Prepare only this question, to save time. May be repeated."),
     ] = None,
     validation: Annotated[list[str] | None, typer.Option(help="A file of events for choosing settings.")] = None,
     seed: opt.Seed = 0,
@@ -35,8 +36,7 @@ def fit(
     with sparing_logged_events(None, output):  # refuse now what saving would refuse after a long fit
         events = reader.events(data)
     held_out = reader.events(validation, like=events.options) if validation else None
-    tasks = [name.replace("-", "_") for name in opt.listed(task)] or None
-    fitted = ft.fit(events, settings, held_out, seed, tasks)
+    fitted = ft.fit(events, settings, held_out, seed, [name.replace("-", "_") for name in opt.listed(tasks)] or None)
     fitted.save(output)
     tell(
         f"Fitted {fitted.name} on {len(events):,} rows and saved it to {output}. It answers {', '.join(fitted.tasks)}."

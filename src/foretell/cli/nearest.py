@@ -11,11 +11,11 @@ from foretell.cli.output import show
 
 def nearest(
     model: opt.ModelFile,
-    names: Annotated[list[str], typer.Argument(metavar="NAME...", help="One entity or several.")],
+    name: Annotated[list[str], typer.Argument(metavar="NAME...", help="One entity or several.")],
     k: opt.K = 10,
     relation: Annotated[str | None, typer.Option("--relation", "-r", help="Measure in this relation's plane.")] = None,
-    side: Annotated[str, typer.Option(help="subject or object, where those are separate kinds.")] = "subject",
+    side: opt.Side = "subject",
     output: opt.Output = opt.Format.table,
 ) -> None:
     """Which entities are most like this one, by their embeddings."""
-    show(ft.load(model).nearest(names, k, relation=relation, side=side), output)  # type: ignore[arg-type]
+    show(ft.load(model).nearest(name, k, relation=relation, side=side), output)

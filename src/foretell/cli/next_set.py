@@ -20,7 +20,7 @@ def next_set(
     k: opt.K = 10,
     new_only: opt.NewOnly = False,
     exclude: opt.Exclude = None,
-    unknown: opt.Unknown = opt.Strangers.error,
+    unknown: opt.Unknown = "error",
     output: opt.Output = opt.Format.table,
 ) -> None:
     """What is in the next basket, prescription or other set: the likeliest items, each with its chance."""
@@ -32,6 +32,6 @@ def next_set(
         k=k,
         new_only=new_only,
         exclude=exclude,
-        unknown=unknown.value,
+        unknown=unknown,
     )
     show(answer, output)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,11 +15,6 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
-
-
-class Strangers(StrEnum):
-    error = "error"
-    fallback = "fallback"
 
 
 Sources = Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, a folder, or a data set's name.")]
@@ -39,7 +34,11 @@ After = Annotated[str, typer.Option("--after", help="Open the window this much l
 K = Annotated[int, typer.Option("--k", "-k", help="How many answers.")]
 NewOnly = Annotated[bool, typer.Option("--new-only", help="Leave out those that the given entity has met before.")]
 Exclude = Annotated[list[str] | None, typer.Option("--exclude", help="A name to leave out. May be repeated.")]
-Unknown = Annotated[Strangers, typer.Option("--unknown", help="What a name without history gets.")]
+Side = Annotated[
+    Literal["subject", "object"],
+    typer.Option("--side", help="Which kind a name is, where subjects and objects differ."),
+]
+Unknown = Annotated[Literal["error", "fallback"], typer.Option("--unknown", help="What a name without history gets.")]
 Output = Annotated[Format, typer.Option("--format", "-f", help="How to print the result.")]
 Html = Annotated[Path | None, typer.Option("--html", help="Also write a self-contained page to this file.")]
 Seed = Annotated[int, typer.Option("--seed", help="The same seed gives the same result.")]

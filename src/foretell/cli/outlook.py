@@ -1,6 +1,6 @@
 """`foretell outlook`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,25 +13,27 @@ def outlook(
     model: opt.ModelFile,
     within: opt.Within,
     k: opt.K = 20,
-    by: Annotated[str, typer.Option(help="Order by probability, or by rise over the usual chance.")] = "probability",
+    by: Annotated[
+        Literal["probability", "rise"], typer.Option(help="Order by probability, or by rise over the usual chance.")
+    ] = "probability",
     subject: opt.Subject = None,
     relation: opt.Relation = None,
     object: opt.Object = None,
     after: opt.After = "0",
     time: opt.Time = None,
-    unknown: opt.Unknown = opt.Strangers.error,
+    unknown: opt.Unknown = "error",
     output: opt.Output = opt.Format.table,
 ) -> None:
     """What to watch in the coming period, over the whole graph or a filter of it."""
     answer = ft.load(model).outlook(
         within=within,
         k=k,
-        by=by,  # type: ignore[arg-type]
+        by=by,
         subject=subject,
         relation=relation,
         object=object,
         after=after,
         time=time,
-        unknown=unknown.value,
+        unknown=unknown,
     )
     show(answer, output)

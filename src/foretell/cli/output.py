@@ -11,11 +11,15 @@ if TYPE_CHECKING:
     import polars as pl
     from rich.console import RenderableType
 
-_SAID_ONCE = ("time", "in_sample", "unknown")
+_SAID_ONCE = ("query", "time", "in_sample", "unknown")
 
 
-def show(frame: "pl.DataFrame", output: Format) -> None:
-    """Print an answer. CSV and JSON have every column; the table leaves out those that say nothing."""
+def show(frame: "pl.DataFrame", output: Format, marked: bool = True) -> None:
+    """Print an answer. CSV and JSON have every column; the table leaves out those that say nothing.
+
+    Args:
+        marked: False where `time` is that of an event, not of the question.
+    """
     if output == Format.csv:
         from foretell.data.csv_output import to_csv
 
@@ -27,10 +31,9 @@ def show(frame: "pl.DataFrame", output: Format) -> None:
     else:
         from foretell.results.text import cell, table
 
-        same = {
-            name: frame[name][0] for name in ("query", *_SAID_ONCE) if name in frame and frame[name].n_unique() == 1
-        }
-        empty = [name for name in frame.columns if name.startswith(("relation", "subject_", "object_"))]
+        once = [name for name in _SAID_ONCE if marked and name in frame]
+        same = {name: frame[name][0] for name in once if frame[name].n_unique() == 1}
+        empty = [name for name in frame.columns if name.startswith(("time", "relation", "subject_", "object_"))]
         display(table(frame.drop(*same, *(name for name in empty if frame[name].null_count() == frame.height))))
         if same.get("time") is not None:
             tell(f"As of {cell(same['time'], 'time')}.")

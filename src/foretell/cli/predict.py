@@ -19,9 +19,11 @@ def predict(
     k: opt.K = 10,
     new_only: opt.NewOnly = False,
     exclude: opt.Exclude = None,
-    candidate: Annotated[list[str] | None, typer.Option(help="Consider only this name. May be repeated.")] = None,
+    candidates: Annotated[
+        list[str] | None, typer.Option("--candidates", "--candidate", help="Consider only this name. May be repeated.")
+    ] = None,
     include_known: Annotated[bool, typer.Option("--include-known", help="Also list facts already known.")] = False,
-    unknown: opt.Unknown = opt.Strangers.error,
+    unknown: opt.Unknown = "error",
     output: opt.Output = opt.Format.table,
 ) -> None:
     """Who or what is next: the likeliest values of the part that you leave out."""
@@ -34,8 +36,8 @@ def predict(
         k=k,
         new_only=new_only,
         exclude=exclude,
-        candidates=candidate,
+        candidates=candidates,
         include_known=include_known,
-        unknown=unknown.value,
+        unknown=unknown,
     )
     show(answer, output)

@@ -1,6 +1,6 @@
 """`foretell search`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,9 +12,11 @@ from foretell.cli.output import show
 def search(
     model: opt.ModelFile,
     text: Annotated[str, typer.Argument(help="Part of a name or label.")],
-    side: Annotated[str, typer.Option(help="Where the name can stand: subject, relation or object.")] = "subject",
+    side: Annotated[
+        Literal["subject", "relation", "object"], typer.Option(help="Where the name can stand.")
+    ] = "subject",
     k: opt.K = 10,
     output: opt.Output = opt.Format.table,
 ) -> None:
     """Find the names that a model knows."""
-    show(ft.load(model).search(text, k, side), output)  # type: ignore[arg-type]
+    show(ft.load(model).search(text, k, side), output)

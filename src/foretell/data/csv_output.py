@@ -10,9 +10,19 @@ _SIGNED_NUMBER = r"^[-+][0-9]+(?:\.[0-9]+)?$"
 
 
 def to_csv(frame: pl.DataFrame) -> str:
-    """`frame` as CSV. Text that a spreadsheet would take for a formula gets an apostrophe in front."""
-    columns = [_cells(column).alias(re.sub(f"^(?={FORMULA})", "'", column.name)) for column in frame]
+    """`frame` as CSV. Text that a spreadsheet would take for a formula gets an apostrophe in front.
+
+    Each number of a vector gets a column of its own.
+    """
+    flat = (part for column in frame for part in _unpacked(column))
+    columns = [_cells(column).alias(re.sub(f"^(?={FORMULA})", "'", column.name)) for column in flat]
     return pl.DataFrame(columns).write_csv()
+
+
+def _unpacked(column: pl.Series) -> list[pl.Series]:
+    if not isinstance(column.dtype, pl.Array):
+        return [column]
+    return [pl.Series(f"{column.name}_{place}", values) for place, values in enumerate(column.to_numpy().T)]
 
 
 def _cells(values: pl.Series) -> pl.Series:

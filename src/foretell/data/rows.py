@@ -15,8 +15,9 @@ UNKNOWN = -2
 TIMELESS = -1e30
 """The time of a fact: before everything, yet finite, so that differences of times stay numbers."""
 
-MAX_ENTITIES = 2**24 - 4
-MAX_RELATIONS = 2**15 - 4
+ENTITY_BITS, RELATION_BITS = 24, 15
+"""A triple, even with the direction of its relation, fits one 64-bit key."""
+MAX_ENTITIES, MAX_RELATIONS = 2**ENTITY_BITS - 4, 2**RELATION_BITS - 4
 
 
 class Rows(NamedTuple):
@@ -41,6 +42,10 @@ class Rows(NamedTuple):
     def single(self) -> tuple[int, int, int, float]:
         """The values of the only row."""
         return self.subject.item(), self.relation.item(), self.object.item(), self.time.item()
+
+    def turned(self) -> "Rows":
+        """With subject and object exchanged."""
+        return Rows(self.object, self.relation, self.subject, self.time)
 
     def joined(self, other: "Rows") -> "Rows":
         return Rows._make(np.concatenate(pair) for pair in zip(self, other, strict=True))

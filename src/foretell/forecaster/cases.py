@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Floats, Ints, paired
 from foretell.data.rows import UNKNOWN
 from foretell.forecaster.causes import Posed
 from foretell.forecaster.store import Store
@@ -42,9 +42,9 @@ def show_cases(store: Store, posed: Posed, answer: Answer, top: Best, table: pl.
 def _before_refinement(answer: Answer, top: Best) -> list[pl.Series]:
     """Each answer's rank and score by the paths alone, and then the model's further evidence."""
     ids, (rule, value, walks) = answer.ranking.ids, answer.reached
-    keys, which = np.unique(answer.rules.property[rule] << 24 | value, return_inverse=True)
+    keys, which = np.unique(paired(answer.rules.property[rule], value), return_inverse=True)
     sums = np.append(np.bincount(which, answer.rules.score[rule] * walks), 0)
-    wanted = np.arange(len(ids))[:, None] << 24 | ids
+    wanted = paired(np.arange(len(ids))[:, None], ids)
     places = np.searchsorted(keys, wanted)
     base = np.where(np.append(keys, -2)[places] == wanted, sums[places], 0)
     ranks, columns = np.zeros(len(top.id), np.int64), np.zeros(len(top.id), np.int64)

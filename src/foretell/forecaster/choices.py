@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Ints
+from foretell.base.arrays import Bools, Ints, among, paired
 from foretell.base.errors import ForetellError
 from foretell.data.reading import as_names
 from foretell.data.rows import OPEN, Rows, Side
@@ -36,13 +36,8 @@ def listed(store: Store, asked: Asked, side: Side, option: str, value: Any, unkn
         return lambda _, ids: np.isin(ids, shared)
     if len(value) != asked.rows.size:
         raise ForetellError(f"{option} has {len(value)} lists for {asked.rows.size} queries.")
-    keys = np.sort(np.concatenate([[2**62], *(q << 32 | ids_of(v).astype(np.int64) for q, v in enumerate(value))]))
-
-    def among(queries: Ints, ids: Ints) -> Bools:
-        wanted = queries[:, None] << 32 | ids
-        return keys[np.searchsorted(keys, wanted)] == wanted
-
-    return among
+    keys = np.sort(np.concatenate([paired(query, ids_of(names)) for query, names in enumerate(value)]))
+    return lambda queries, ids: among(paired(queries[:, None], ids), keys)
 
 
 def seen_before(history: History, rows: Rows, side: Side, any_relation: bool) -> Allowed:

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from foretell.base.arrays import ranks_within
 from foretell.base.errors import ForetellError, whole_number
 from foretell.base.progress import notice
 from foretell.base.threads import spread
 from foretell.forecaster.causes import Posed, each_cause, pose
 from foretell.forecaster.fitted import Fitted
-from foretell.forecaster.queries import Unknown, ranks_within
+from foretell.forecaster.queries import Unknown
 from foretell.graph.ranking import Best, best
 from foretell.models.effects.question import Answer, Reasoner
 

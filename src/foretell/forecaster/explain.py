@@ -12,7 +12,7 @@ from foretell.forecaster.queries import Unknown, resolve_one
 from foretell.forecaster.store import Store
 from foretell.graph.lookup import latest_events
 from foretell.models.contract import Account, Path, Reason
-from foretell.models.evidence.events.sequels import Sequels
+from foretell.models.timing.sequels import Sequels
 from foretell.results.explanation import Explanation
 
 _MEANINGS = {

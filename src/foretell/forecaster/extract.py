@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, logit
 
 from foretell.base.arrays import Floats, Ints
-from foretell.base.errors import ForetellError, whole_number
+from foretell.base.errors import ForetellError, number, whole_number
 from foretell.data.events import NAMES
 from foretell.forecaster.forecaster import Forecaster
 from foretell.forecaster.lexicon import Lexicon
@@ -16,6 +15,7 @@ from foretell.forecaster.queries import echo, resolve
 from foretell.forecaster.sentences import Found, read_sentences
 from foretell.graph.index import have_happened
 from foretell.models.checking import verdicts_of
+from foretell.models.odds import logit, sigmoid
 from foretell.models.text.features import Bags, bags_of
 from foretell.models.text.scorer import Examples, read_mentions
 
@@ -60,9 +60,8 @@ def extract(
         raise ForetellError("model takes a fitted model, from ft.fit or ft.load.")
     if model is not None and not model.store.has_relations:
         raise ForetellError("This model's events have no relations, so there are none to look for in text.")
-    for name, value, most in (("threshold", threshold, 1), ("graph_weight", graph_weight, 10)):
-        if not (isinstance(value, int | float) and 0 <= value <= most):
-            raise ForetellError(f"{name} must be a number from 0 to {most}, not {value!r}.")
+    number("threshold", threshold, most=1)
+    number("graph_weight", graph_weight, most=10)
     k, seed = None if k is None else whole_number("k", k), whole_number("seed", seed, least=0)
 
     lexicon = Lexicon(None if model is None else model.store)
@@ -86,8 +85,8 @@ def _given_lessons(examples: list[Found], model: Forecaster | None, both_ways: b
     """With `both_ways`, each example also teaches that it does not state its relation the other way round."""
 
     def named(relation: str) -> str:
-        number = -1 if model is None else model.store.relations.find(relation)
-        return relation if model is None or number < 0 else model.store.relations.names[number]
+        known = -1 if model is None else model.store.relations.find(relation)
+        return relation if model is None or known < 0 else model.store.relations.names[known]
 
     lessons = [(one, [] if one.relation is None else [named(one.relation)]) for one in examples]
     if not any(relations for _, relations in lessons):
@@ -120,7 +119,7 @@ def _distant_lessons(found: list[Found], model: Forecaster) -> tuple[Ints, list[
 def _stated(found: list[Found], positions: Ints, lessons: Sequence[Lesson], seed: int) -> pl.DataFrame:
     """What the text alone says of each fact. Lessons at `positions` past those of `found` are further mentions."""
     distant = positions[0] < len(found)
-    relations = {name: number for number, name in enumerate(sorted({r for _, names in lessons for r in names}))}
+    relations = {name: place for place, name in enumerate(sorted({r for _, names in lessons for r in names}))}
     pairs: dict[frozenset[str], int] = {}
     examples = Examples(
         positions,
@@ -160,5 +159,5 @@ def _weighed(facts: pl.DataFrame, model: Forecaster | None, weight: float) -> pl
         facts = facts.with_columns(echo(model.store, asked, np.arange(len(facts)), {})[3:])
     odds = logit(text) + weight * np.clip(np.nan_to_num(logit(graph)), -_LOUDEST, _LOUDEST)
     return facts.with_columns(
-        probability=expit(odds), graph_probability=pl.Series(graph, nan_to_null=True), known=known
+        probability=sigmoid(odds), graph_probability=pl.Series(graph, nan_to_null=True), known=known
     )

@@ -5,20 +5,19 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
+from foretell.base.arrays import ranks_within
 from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.base.threads import chunks
 from foretell.data.events import NAMES
 from foretell.data.rows import OPEN
 from foretell.forecaster.choices import listed
 from foretell.forecaster.fitted import Fitted
-from foretell.forecaster.queries import Unknown, echo, ranks_within, resolve
+from foretell.forecaster.queries import Unknown, echo, resolve
 from foretell.graph.index import have_happened
-from foretell.graph.ranking import Best, Ranking, best
+from foretell.graph.ranking import DENSE_SCORES, Best, Ranking, best
 from foretell.graph.triples import first_rows
 from foretell.models.checking import verdicts_of
-from foretell.models.transh.vectors import Vectors
-
-_DISTANCES = 2**22  # held at once
+from foretell.models.contract import Embeddings
 
 
 class Checking(Fitted):
@@ -117,14 +116,14 @@ class Checking(Fitted):
         asked.require(side)
         given, times, vectors = getattr(asked.rows, side), asked.rows.time, self._vectors()
         planes = np.where((asked.rows.relation == OPEN) | (relation is None), -1, asked.rows.relation)
-        found = [Best(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))]
-        for chunk in chunks(len(given), max(_DISTANCES // len(vectors.entities), 1)):
+        found = []
+        for chunk in chunks(len(given), max(DENSE_SCORES // len(vectors.entities), 1)):
             scores = vectors.closeness(given[chunk], planes[chunk])
             scores[:, store.history.census[side].born == np.inf] = -np.inf
             scores[np.arange(len(scores)), given[chunk]] = -np.inf
             top = best(Ranking.dense(scores), k, store.history.census[side], times[chunk])
             found.append(top._replace(query=top.query + chunk.start))
-        query, ids, closeness = (np.concatenate(column) for column in zip(*found, strict=True))
+        query, ids, closeness = Best.joined(found)
         return pl.DataFrame(
             [
                 pl.Series("query", query),
@@ -136,7 +135,7 @@ class Checking(Fitted):
             ]
         )
 
-    def _vectors(self) -> Vectors:
+    def _vectors(self) -> Embeddings:
         for part in self.parts.values():
             if hasattr(part, "embed"):
                 return part.embed(self.store.history, np.inf)

@@ -12,6 +12,24 @@ from foretell.forecaster.queries import Asked
 from foretell.forecaster.store import Store
 from foretell.models.registry import models_for, parts_of
 
+METHODS = {  # each with the task that a model must have for it; "embed" stands for having embeddings
+    "predict": "predict",
+    "when": "when",
+    "timeline": "when",
+    "outlook": "outlook",
+    "explain": "explain",
+    "rules": "rules",
+    "next_set": "next_set",
+    "check": "check",
+    "doubtful": "check",
+    "effects": "effects",
+    "explain_effects": "effects",
+    "classify": "classify",
+    "embeddings": "embed",
+    "nearest": "embed",
+    "search": None,
+    "history": None,
+}
 _DATA = {
     "events": "timed events",
     "mixed": "timed events",
@@ -48,6 +66,12 @@ class Fitted:
     def tasks(self) -> tuple[str, ...]:
         """The questions that this model answers."""
         return self.training.tasks
+
+    @property
+    def methods(self) -> list[str]:
+        """The methods that this model can answer. Each is also a command, and an endpoint of the service."""
+        able = {None, *self.tasks, *("embed" for part in self.parts.values() if hasattr(part, "embed"))}
+        return [name for name, task in METHODS.items() if task in able]
 
     def answerer(self, task: str) -> Any:
         """The part that answers `task`, or an error that says why there is none."""

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import Bools, Ints
+from foretell.base.arrays import Bools, Ints, ranks_within
 from foretell.base.errors import ForetellError, whole_number
 from foretell.data.rows import OPEN, UNKNOWN
 from foretell.forecaster.choices import listed, seen_before
 from foretell.forecaster.fitted import Fitted
-from foretell.forecaster.queries import Asked, Unknown, echo, ranks_within, resolve
+from foretell.forecaster.queries import Asked, Unknown, echo, resolve
 from foretell.graph.sets import cast, sequences, whose
 from foretell.models.sets.asking import next_items
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import Ints
+from foretell.base.arrays import Ints, ranks_within
 from foretell.base.errors import ForetellError, whole_number
 from foretell.data.events import NAMES
 from foretell.data.rows import OPEN, Side
 from foretell.forecaster.choices import allowing, listed, seen_before
 from foretell.forecaster.fitted import Fitted
-from foretell.forecaster.queries import Asked, Unknown, echo, ranks_within, resolve
+from foretell.forecaster.queries import Asked, Unknown, echo, resolve
 from foretell.graph.ranking import Allowed, Best, Ranking, best
 from foretell.models.asking import ask
 
@@ -52,7 +52,7 @@ class Predicting(Fitted):
         keywords = {"subject": subject, "relation": relation, "object": object, "time": time}
         asked = resolve(self.store, queries, keywords, unknown)
         history, open_side = self.store.history, self._open_sides(asked)
-        found = [Best(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))]
+        found: list[Best] = []
         sides: tuple[Side, ...] = NAMES
         for place in np.unique(open_side).tolist():
             side = sides[place]
@@ -62,9 +62,7 @@ class Predicting(Fitted):
             only = listed(self.store, asked, side, "candidates", candidates, unknown)
             found += self._best(asked, np.flatnonzero(open_side == place), side, k, only, barred)
 
-        query, ids, scores = (np.concatenate(column) for column in zip(*found, strict=True))
-        order = np.argsort(query, kind="stable")
-        query, ids, scores = query[order], ids[order], scores[order]
+        query, ids, scores = Best.joined(found)
         answers = {name: np.where(open_side[query] == place, ids, OPEN) for place, name in enumerate(NAMES)}
         names = echo(self.store, asked, query, answers)
         head = [pl.Series("query", query), pl.Series("rank", ranks_within(query))]

@@ -174,8 +174,3 @@ def echo(store: Store, asked: Asked, query: Ints, answers: Mapping[str, Ints]) -
         columns.append(column)
         labels += store.labels(side, ids)
     return columns + labels
-
-
-def ranks_within(query: Ints) -> Ints:
-    """1, 2, 3, ... within each run of a sorted array."""
-    return np.arange(1, len(query) + 1) - np.searchsorted(query, query)

@@ -14,6 +14,7 @@ from foretell.data.rows import MAX_ENTITIES, MAX_RELATIONS, TIMELESS, Rows, Side
 from foretell.data.vocabulary import Vocabulary
 from foretell.graph.history import History
 from foretell.graph.scales import time_scales
+from foretell.graph.triples import keys_of
 from foretell.models.contract import Validation
 
 MAX_EVENTS = 200_000_000
@@ -46,7 +47,7 @@ class Store:
         if not store.has_relations:
             store.relations.extend([(_NO_RELATION, 0)])
         rows, sets, _ = store._encode(events, sort=True)
-        triple = rows.subject.astype(np.int64) << 39 | rows.relation.astype(np.int64) << 24 | rows.object
+        triple = keys_of(rows, *NAMES)
         order = pl.DataFrame({"time": rows.time, "triple": triple}).select(pl.arg_sort_by("time", "triple"))
         rows = rows.take(positions := order.to_series().to_numpy())
         store.start(time_scales(rows), rows, None if sets is None else sets[positions], _origin(events)[positions])

@@ -15,7 +15,7 @@ from foretell.data.rows import Rows
 from foretell.forecaster.fitted import Fitted
 from foretell.forecaster.queries import Asked, Unknown, echo, resolve, resolve_one
 from foretell.graph.lookup import latest_times
-from foretell.models.hazard import Hazard, usual_chance
+from foretell.models.timing.hazard import Hazard, usual_chance
 from foretell.results.timeline import Timeline
 
 MAX_OUTLOOK = 100_000

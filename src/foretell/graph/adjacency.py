@@ -3,29 +3,31 @@
 Relations are directed, as in `graph.index`: 2·r from the subject, and `2·r ^ flip` from the object.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Ints, kernel, lean_kernel
-from foretell.data.rows import Rows
+from foretell.base.arrays import Array, Bools, Ints, grown, spans
+from foretell.base.kernels import kernel, lean_kernel, wide
+from foretell.data.rows import ENTITY_BITS, RELATION_BITS, Rows
 from foretell.graph.history import History
 
 ABSENT = -1
 """The number of an edge that does not exist."""
 
-wide = cast(Callable[[Any], int], np.int64)
-"""An int32 or a literal as an int64. Each other type of argument would compile a kernel once more."""
 
 _SCAN = 8  # values. Counting so few is faster than halving them, as neither has a branch to mispredict
 
 
 class Adjacency(NamedTuple):
-    """Edges, numbered in the order of (entity, directed relation, other)."""
+    """An entity's edges lie together, in the order of (directed relation, other).
+
+    A *packed* graph has its entities' edges in order and without gaps. One that has grown need not.
+    """
 
     starts: Ints
-    """[entities + 1] int64. An entity's edges are starts[entity] up to starts[entity + 1]."""
+    """int64. An entity's edges are starts[entity] up to stops[entity]. If packed, it has one more, for the end."""
+    stops: Ints
     relations: Ints
     """[edges] int32."""
     others: Ints
@@ -36,57 +38,125 @@ class Adjacency(NamedTuple):
 
     @property
     def entities(self) -> int:
-        return len(self.starts) - 1
+        return len(self.stops)
+
+    def packed(self) -> "Adjacency":
+        if len(self.starts) > self.entities:
+            return self
+        degrees = self.stops - self.starts
+        return self._of(np.append(0, np.cumsum(degrees)), spans(self.starts, degrees))
 
     def owners(self) -> Ints:
-        """The near end of every edge."""
+        """The near end of every edge of a packed graph."""
         return np.repeat(np.arange(self.entities, dtype=np.int32), np.diff(self.starts))
 
     def only(self, keep: Bools) -> "Adjacency":
-        """The edges where `keep` is true. Keep both directions of a fact, or neither."""
-        starts = np.concatenate([[0], np.cumsum(keep)])[self.starts]
-        return Adjacency(starts, self.relations[keep], self.others[keep], self.events[keep], self.flip)
+        """The edges of a packed graph where `keep` is true. Keep both directions of a fact, or neither."""
+        return self._of(np.append(0, np.cumsum(keep))[self.starts], keep)
+
+    def _of(self, starts: Ints, edges: Array) -> "Adjacency":
+        return Adjacency(starts, starts[1:], self.relations[edges], self.others[edges], self.events[edges], self.flip)
 
 
 def adjacency(history: History, before: float = np.inf) -> Adjacency:
-    """The facts and events from strictly before a time. The whole graph, and the last part asked for, are cached."""
+    """The facts and events from strictly before a time. The whole graph, and the last part asked for, are cached.
 
-    def build(stale: Adjacency | None, seen: int) -> Adjacency:
-        if stale is None or history.facts < len(history):  # a late event may be the earliest to state its fact
-            return adjacency_of(history.rows, history.entities, history.flip)
-        return _extended(stale, history.rows.take(slice(seen, None)), seen, history.entities)
+    It is packed unless the history has grown since the first call.
+    """
 
-    whole = history.view("adjacency", build)
+    def build(stale: _Growing | None, seen: int) -> _Growing:
+        if stale is None or 4 * (len(history) - seen) > seen:
+            return _Growing(adjacency_of(history.rows, history.entities, history.flip))
+        return stale.extend(history, seen)
+
+    whole: Adjacency = history.view("adjacency", build).graph
     if before > history.latest:
         return whole
     latest: dict[float, Adjacency] = history.view("earlier adjacency", lambda *_: {})
     part = latest.get(before)
     if part is None:
         latest.clear()
+        whole = whole.packed()
         part = latest[before] = whole.only(history.rows.time[whole.events] < before)
     return part
 
 
 def adjacency_of(rows: Rows, entities: int, flip: int) -> Adjacency:
-    """The graph of `rows`, which are numbered from 0 and hold only ids below `entities`."""
+    """The packed graph of `rows`, which are numbered from 0 and hold only ids below `entities`."""
+    owners, *edges = _edges(rows, flip)
+    starts = np.append(0, np.cumsum(np.bincount(owners, minlength=entities)))
+    return Adjacency._make([starts, starts[1:], *edges, flip])
+
+
+def _edges(rows: Rows, flip: int) -> list[Ints]:
+    """The near end, directed relation, far end and earliest row of each distinct edge, sorted."""
     order = np.argsort(rows.time, kind="stable").astype(np.int32)
-    subject, relation, other = (column[order].astype(np.int64) for column in rows[:3])
-    both = [subject << 40 | 2 * relation << 24 | other, other << 40 | (2 * relation ^ flip) << 24 | subject]
-    keys, first = np.unique(np.stack(both, axis=1).ravel().view(np.uint64), return_index=True)
-    starts = np.searchsorted(keys, np.arange(entities + 1, dtype=np.uint64) << 40)
-    relations, others = (keys >> 24 & 0xFFFF).astype(np.int32), (keys & 0xFFFFFF).astype(np.int32)
-    return Adjacency(starts, relations, others, order[first // 2], flip)
+    subject, relation, other, _ = rows.take(order)
+    both = ((subject, other), (2 * relation, 2 * relation ^ flip), (other, subject))
+    columns = [np.stack(pair, axis=1, dtype=np.int32).ravel() for pair in both]
+    keys = (columns[0].astype(np.int64) << RELATION_BITS + 1 | columns[1]) << ENTITY_BITS | columns[2]
+    first = np.unique(keys.view(np.uint64), return_index=True)[1]
+    return [*(column[first] for column in columns), order[first // 2]]
 
 
-def _extended(old: Adjacency, rows: Rows, first: int, entities: int) -> Adjacency:
-    """`old` with more rows, numbered from `first`. It copies the old edges but does not sort them again."""
-    old = old._replace(starts=np.pad(old.starts, (0, entities - old.entities), mode="edge"))
-    new = adjacency_of(rows, entities, old.flip)
-    new = new.only(find_edges(old, new.owners(), new.relations, new.others) == ABSENT)
-    places = _places(old, new.owners(), new.relations, new.others)
-    added = (new.relations, new.others, new.events + first)
-    columns = (np.insert(column, places, values) for column, values in zip(old[1:4], added, strict=True))
-    return Adjacency._make([old.starts + new.starts, *columns, old.flip])
+class _Growing:
+    """A graph that takes new edges in place. An entity that runs out of room moves to the end, with room to spare."""
+
+    def __init__(self, graph: Adjacency) -> None:
+        self.graph = graph
+        self._bounds = [graph.starts[:-1], graph.stops.copy(), graph.stops.copy()]
+        self._used = len(graph.others)
+
+    def extend(self, history: History, first: int) -> Self:
+        """Add the history's rows from `first` on."""
+        self._bounds = [grown(column, history.entities) for column in self._bounds]
+        starts, stops, limits = (column[: history.entities] for column in self._bounds)
+        graph, times = self.graph._replace(starts=starts, stops=stops), history.rows.time
+        owners, relations, others, events = _edges(history.rows.take(slice(first, None)), graph.flip)
+        events += first
+        known = find_edges(graph, owners, relations, others)
+        new = known == ABSENT
+        earlier = ~new & (times[events] < times[graph.events[known]])
+        graph.events[known[earlier]] = events[earlier]
+
+        touched, counts = np.unique(owners[new], return_counts=True)
+        cramped = stops[touched] + counts > limits[touched]
+        moving = touched[cramped]
+        degrees = stops[moving] - starts[moving]
+        rooms = (degrees + counts[cramped]) * 3 // 2
+        homes = self._used + np.cumsum(rooms) - rooms
+        self._used += int(rooms.sum())
+        columns = [grown(column, self._used) for column in graph[2:5]]
+        source, target = spans(starts[moving], degrees), spans(homes, degrees)
+        for column in columns:
+            column[target] = column[source]
+        starts[moving], stops[moving], limits[moving] = homes, homes + degrees, homes + rooms
+
+        self.graph = Adjacency._make([starts, stops, *columns, graph.flip])
+        _merge(self.graph, touched, counts, relations[new], others[new], events[new])
+        return self
+
+
+@lean_kernel
+def _merge(graph: Adjacency, entities: Ints, counts: Ints, relations: Ints, others: Ints, events: Ints) -> None:
+    """Put so many of the sorted new edges among each entity's own, from the back, so that none moves twice."""
+    new = len(events) - 1
+    for place in range(len(entities) - 1, -1, -1):
+        entity = entities[place]
+        stop = graph.stops[entity] + counts[place]
+        for shift in range(counts[place], 0, -1):
+            low, high = edges_along(graph, entity, relations[new])
+            at, end = first_at_least(graph.others, low, high, wide(others[new])), graph.stops[entity]
+            for column, value in (
+                (graph.relations, relations[new]),
+                (graph.others, others[new]),
+                (graph.events, events[new]),
+            ):
+                for edge in range(end - 1, at - 1, -1):
+                    column[edge + shift] = column[edge]
+                column[at + shift - 1] = value
+            graph.stops[entity], new = at, new - 1
+        graph.stops[entity] = stop
 
 
 @lean_kernel
@@ -106,9 +176,9 @@ def first_at_least(values: Ints, low: int, high: int, wanted: int) -> int:
 @lean_kernel
 def edges_of(graph: Adjacency, entity: int) -> tuple[int, int]:
     """The range of an entity's edges. It is empty for an id that the graph lacks, such as UNKNOWN."""
-    if entity < 0 or entity >= len(graph.starts) - 1:
+    if entity < 0 or entity >= len(graph.stops):
         return 0, 0
-    return graph.starts[entity], graph.starts[entity + 1]
+    return graph.starts[entity], graph.stops[entity]
 
 
 @lean_kernel
@@ -138,12 +208,3 @@ def find_edges(graph: Adjacency, entities: Ints, relations: Ints, others: Ints) 
     for i in range(len(edges)):
         edges[i] = find_edge(graph, entities[i], relations[i], others[i])
     return edges
-
-
-@kernel
-def _places(graph: Adjacency, entities: Ints, relations: Ints, others: Ints) -> Ints:
-    places = np.empty(len(entities), np.int64)
-    for i in range(len(places)):
-        low, high = edges_along(graph, entities[i], relations[i])
-        places[i] = first_at_least(graph.others, low, high, wide(others[i]))
-    return places

@@ -9,10 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints, kernel
+from foretell.base.arrays import Array, Floats, Ints
+from foretell.base.kernels import kernel, wide
+from foretell.base.simd import prefetch
 
 SCALES = 4
 _LONG = 1000  # entries
+_AHEAD = 16  # keys; their memory is asked for this early, since a large table is far from the processor's cache
+_GONE = 40  # e to minus this times any count is lost in a float32 beside 1
+_START, _UNMOVED, _END, _PENDING = range(4)
 
 SLOT = np.dtype(
     [("key", "i8"), ("start", "i4"), ("length", "i4"), ("room", "i4"), ("group", "i4")],
@@ -39,14 +44,19 @@ def empty_chains(keys: int = 0, entries: int = 0) -> Chains:
 
 
 @kernel
-def _probe(slots: Array, key: int) -> int:
-    """The slot that holds `key`, or the free one where it belongs."""
+def _home(slots: Array, key: int) -> int:
     mixed = np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    at = np.int64(((mixed >> np.uint64(32)) * np.uint64(len(slots))) >> np.uint64(32))
+    return wide(((mixed >> np.uint64(32)) * np.uint64(len(slots))) >> np.uint64(32))
+
+
+@kernel
+def _probe(slots: Array, key: int) -> int:
+    """The slot that holds `key`, or the free one where it belongs."""
+    at = _home(slots, key)
     while slots[at].key != key and slots[at].key != 0:
-        at = at + 1 if at + 1 < len(slots) else np.int64(0)
-    return int(at)
+        at = at + 1 if at + 1 < len(slots) else wide(0)
+    return at
 
 
 @kernel
@@ -71,34 +81,48 @@ def before(slots: Array, entries: Array, key: int, time: float) -> tuple[int, in
     return start, first_from(entries, start, start + slot.length, time)
 
 
-@kernel
 def insert(chains: Chains, keys: Ints, times: Floats, others: Ints, relations: Ints, rates: Floats) -> Chains:
     """File entries, given in time order, under their keys. Among equal times, older entries stay first."""
+    # NumPy asks the system for huge pages and numba does not, so the working memory is made here.
+    group, touched = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
+    return _insert(chains, keys, times, others, relations, rates, group, touched, np.empty((len(keys), 4), np.int32))
+
+
+@kernel
+def _insert(
+    chains: Chains,
+    keys: Ints,
+    times: Floats,
+    others: Ints,
+    relations: Ints,
+    rates: Floats,
+    group: Ints,
+    touched: Ints,
+    runs: Ints,
+) -> Chains:
+    """Equal keys form a group. `touched` gets each group's key, and `runs` its places among the entries."""
     slots, entries, used = chains
-    group = np.empty(len(keys), np.int32)
-    group_key = np.empty(len(keys), np.int64)
-    pending = np.zeros(len(keys), np.int32)
-    groups = 0
+    groups, last = 0, len(keys) - 1
     for i in range(len(keys)):
         if 3 * used[0] >= 2 * len(slots):
             slots = _rehashed(slots)
+        prefetch(slots, (_home(slots, keys[min(i + _AHEAD, last)]),))
         slot = slots[_probe(slots, keys[i])]
         if slot.key == 0:
             slot.key = keys[i]
             used[0] += 1
         if slot.group == 0:
-            group_key[groups] = keys[i]
+            touched[groups], runs[groups, _PENDING] = keys[i], 0
             groups += 1
             slot.group = groups
         group[i] = slot.group - 1
-        pending[group[i]] += 1
+    for i in range(len(keys)):
+        runs[group[i], _PENDING] += 1
 
-    start = np.empty(groups, np.int32)
-    unmoved = np.empty(groups, np.int32)
-    end = np.empty(groups, np.int32)
     for g in range(groups):
-        slot = slots[_probe(slots, group_key[g])]
-        length = slot.length + pending[g]
+        prefetch(slots, (_home(slots, touched[min(g + _AHEAD, groups - 1)]),))
+        slot = slots[_probe(slots, touched[g])]
+        length = slot.length + runs[g, _PENDING]
         if length > slot.room:
             # Most chains never grow, so at first only long ones, which are dear to move, get room to spare.
             slot.room = length + (length // 2 if slot.length else length // 8 * (length > _LONG))
@@ -111,25 +135,30 @@ def insert(chains: Chains, keys: Ints, times: Floats, others: Ints, relations: I
                 entries[used[1] + at] = entries[slot.start + at]
             slot.start = used[1]
             used[1] += slot.room
-        start[g], unmoved[g], end[g] = slot.start, slot.start + slot.length, slot.start + length
+        runs[g, _START], runs[g, _UNMOVED], runs[g, _END] = slot.start, slot.start + slot.length, slot.start + length
         slot.length, slot.group = length, 0
 
     # Merge from the back, so that each old entry moves at most once.
-    for i in range(len(keys) - 1, -1, -1):
-        g = group[i]
-        while unmoved[g] > start[g] and entries[unmoved[g] - 1].time > times[i]:
-            unmoved[g] -= 1
-            entries[unmoved[g] + pending[g]] = entries[unmoved[g]]
-        pending[g] -= 1
-        entry = entries[unmoved[g] + pending[g]]
+    for i in range(last, -1, -1):
+        g, soon = group[i], group[max(i - _AHEAD, 0)]
+        prefetch(runs, (wide(group[max(i - 2 * _AHEAD, 0)]), wide(0)))
+        prefetch(entries, (wide(runs[soon, _UNMOVED] + runs[soon, _PENDING] - 1),))
+        unmoved, pending = runs[g, _UNMOVED], runs[g, _PENDING]
+        while unmoved > runs[g, _START] and entries[unmoved - 1].time > times[i]:
+            unmoved -= 1
+            entries[unmoved + pending] = entries[unmoved]
+        runs[g, _UNMOVED], runs[g, _PENDING] = unmoved, pending - 1
+        entry = entries[unmoved + pending - 1]
         entry.time, entry.other, entry.relation = times[i], others[i], relations[i]
 
     for g in range(groups):
-        for at in range(unmoved[g], end[g]):
-            gap = entries[at].time - entries[at - 1].time if at > start[g] else 0.0
+        start = runs[g, _START]
+        for at in range(runs[g, _UNMOVED], runs[g, _END]):
+            gap = entries[at].time - entries[at - 1].time if at > start else 0.0
             for scale in range(SCALES):
-                carried = entries[at - 1].counts[scale] if at > start[g] else np.float32(0)
-                entries[at].counts[scale] = 1 + (carried * math.exp(-gap * rates[scale]) if gap else carried)
+                carried = entries[at - 1].counts[scale] if at > start else np.float32(0)
+                fade = gap * rates[scale]
+                entries[at].counts[scale] = 1 + (0 if fade > _GONE else carried * math.exp(-fade) if gap else carried)
     return Chains(slots, entries, used)
 
 

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import Bools, Floats, Ints, kernel
+from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.kernels import kernel, lean_kernel
 from foretell.base.threads import spread
-from foretell.data.rows import OPEN, Rows
+from foretell.data.rows import ENTITY_BITS, OPEN, RELATION_BITS, Rows
 from foretell.graph.chains import Chains, before, empty_chains, insert
 
 _WORTH_THREADS = 2000  # events
@@ -41,7 +42,7 @@ class Index(NamedTuple):
 @kernel
 def key(entity: int, relation: int, other: int) -> int:
     """A pattern's key, never 0. Any part may be OPEN."""
-    return ((entity + 4) << 40) | ((relation + 4) << 24) | (other + 4)
+    return ((entity + 4) << RELATION_BITS + 1 | relation + 4) << ENTITY_BITS | other + 4
 
 
 @kernel
@@ -70,28 +71,29 @@ def extended(index: Index, rows: Rows, first: int) -> Index:
         rows, numbers = rows.take(order), numbers[order]
 
     def file(table: int) -> Chains:
-        keys, *entries = _entries(table, rows, numbers, index.flip)
+        size = rows.size * (2 if 2 <= table <= 4 else 1)
+        keys, times, others, relations = (np.empty(size, dtype) for dtype in ("i8", "f8", "i4", "i4"))
+        _entries(table, rows, numbers, index.flip, keys, times, others, relations)
         chains = index[table]
         if not first and rows.size > _WORTH_THREADS:  # growing a large table would hold two copies of it at once
             chains = empty_chains(int(pl.Series(keys).approx_n_unique()), len(keys))  # type: ignore[arg-type]
-        return insert(chains, keys, *entries, index.rates)  # type: ignore[arg-type, call-arg]
+        return insert(chains, keys, times, others, relations, index.rates)  # type: ignore[arg-type]
 
     tables = range(6)
     chains = spread(file, tables) if rows.size > _WORTH_THREADS else [file(table) for table in tables]
     return Index._make([*chains, index.rates, index.flip])
 
 
-@kernel
-def _entries(table: int, rows: Rows, numbers: Ints, flip: int) -> tuple[Ints, Floats, Ints, Ints]:
-    """Keys, times, others and relations for the chains at position `table` of `Index`."""
-    views = 2 if 2 <= table <= 4 else 1
-    size = views * len(numbers)
-    keys, times = np.empty(size, np.int64), np.empty(size)
-    others, relations = np.empty(size, np.int32), np.empty(size, np.int32)
-    for at in range(size):
-        i = at // views
+@lean_kernel
+def _entries(
+    table: int, rows: Rows, numbers: Ints, flip: int, keys: Ints, times: Floats, others: Ints, relations: Ints
+) -> None:
+    """Fill in the entries for the chains at position `table` of `Index`: one for each row, or one from each end."""
+    views = len(keys) // max(len(numbers), 1)
+    for at in range(len(keys)):
+        i = at >> views - 1
         entity, relation, other = rows.subject[i], 2 * rows.relation[i], rows.object[i]
-        if at % views or (table == 1 and entity > other):
+        if at & views - 1 or (table == 1 and entity > other):
             entity, relation, other = other, relation ^ flip, entity
         if table == 0:
             keys[at], other = triple_key(entity, relation, other, flip), numbers[i]
@@ -100,7 +102,6 @@ def _entries(table: int, rows: Rows, numbers: Ints, flip: int) -> tuple[Ints, Fl
         else:
             keys[at] = key(entity if table <= 3 else OPEN, relation if table % 2 == 0 else OPEN, OPEN)
         times[at], others[at], relations[at] = rows.time[i], other, entity if table == 4 else relation
-    return keys, times, others, relations
 
 
 def have_happened(index: Index, rows: Rows) -> Bools:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import Chains, before, first_from
 from foretell.graph.index import Index, key, pair_key, triple_key

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel, lean_kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel, lean_kernel
 from foretell.data.rows import OPEN, UNKNOWN
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge
 from foretell.graph.tally import CAPACITY, admit, clear, member, place_of, tally_size
@@ -82,7 +83,8 @@ def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: i
     """Paths of up to three steps that visit no entity twice, as edge numbers [paths, 3] padded with ABSENT.
 
     It looks at a few times `limit` edges and returns at most `limit` paths, the shortest first. If the search
-    must leave edges out, `seed` (not negative) says which. `tally` is an empty `new_tally()`, and is left empty.
+    must leave edges out, `seed` says which; under a negative one, that does not depend on where the edges are stored.
+    `tally` is an empty `new_tally()`, and is left empty.
     """
     paths = np.empty((limit, STEPS), np.int64)
     found = 0
@@ -117,7 +119,7 @@ def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: i
             if steps == STEPS:
                 begin, stop = edges_of(graph, near)
                 skip = _stride(stop - begin, max(1, budget // ((last - edge) // stride + 1)))
-                begin += (seed + edge) % skip
+                begin += (seed + edge * (seed >= 0)) % skip
                 budget -= (stop - begin) // skip
             for middle in range(begin, stop, skip):
                 far = graph.others[middle]

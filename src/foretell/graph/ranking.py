@@ -1,6 +1,6 @@
 """`Ranking`: a model's answer to a batch of queries, and the one routine that picks its best."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from foretell.base.errors import ForetellError
 from foretell.graph.history import Census
 
 PADDING = -1
+DENSE_SCORES = 2**22
+"""How many scores over all entities are held at once."""
 
 Allowed = Callable[[Ints, Ints], Bools]
 """Given query positions [Q] and ids [Q, P], which of the ids may be answers."""
@@ -34,6 +36,11 @@ class Ranking(NamedTuple):
         ids = np.broadcast_to(np.arange(scores.shape[1], dtype=np.int32), scores.shape)
         return cls(ids, scores, np.full(len(scores), -np.inf, np.float32))
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether it came from `dense`."""
+        return self.ids.strides[0] == 0 and not self.ids.flags.writeable
+
     def checked(self) -> "Ranking":
         if np.isnan(self.scores.max(initial=0)) or np.isnan(self.floor).any():
             raise ForetellError("The model gave a score that is not a number.")
@@ -52,6 +59,14 @@ class Best(NamedTuple):
     query: Ints
     id: Ints
     score: Floats
+
+    @classmethod
+    def joined(cls, parts: Iterable["Best"]) -> "Best":
+        """The answers to different queries, as one."""
+        none = cls(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
+        query, ids, scores = map(np.concatenate, zip(none, *parts, strict=True))
+        order = np.argsort(query, kind="stable")
+        return cls(query[order], ids[order], scores[order])
 
 
 def best(ranking: Ranking, k: int, census: Census, times: Floats, allowed: Allowed | None = None) -> Best:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import Chains, before, empty_chains, insert
 from foretell.graph.history import NO_SET, Census, History
@@ -92,7 +93,7 @@ def members(history: History, numbers: Ints) -> tuple[Rows, Ints]:
     rows = history.rows.take(numbers)
     if history.layout.undirected:
         apart = rows.subject != rows.object
-        mirrored = rows._replace(subject=rows.object, object=rows.subject).take(apart)
+        mirrored = rows.turned().take(apart)
         return rows.joined(mirrored), np.concatenate([numbers, numbers[apart]])
     return rows, numbers
 

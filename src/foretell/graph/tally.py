@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from foretell.base.arrays import Ints, kernel
+from foretell.base.arrays import Ints
+from foretell.base.kernels import kernel
 
 CAPACITY = 4096
 _CELLS = 4 * CAPACITY

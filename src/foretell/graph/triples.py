@@ -2,25 +2,34 @@
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints
-from foretell.data.rows import Rows
+from foretell.base.arrays import Floats, Ints, paired, parted
+from foretell.data.rows import ENTITY_BITS, RELATION_BITS, Rows, Side
 
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")
 
 _MANY = 1.5
 
 
+def lower_first(rows: Rows) -> Rows:
+    """The one spelling of undirected rows."""
+    return rows._replace(subject=np.minimum(rows.subject, rows.object), object=np.maximum(rows.subject, rows.object))
+
+
+def keys_of(rows: Rows, *sides: Side) -> Ints:
+    """One int64 for each row, equal where these sides are. They sort by the sides in turn."""
+    keys = np.zeros(rows.size, np.int64)
+    for side in sides:
+        keys <<= RELATION_BITS if side == "relation" else ENTITY_BITS
+        keys |= getattr(rows, side)
+    return keys
+
+
 def pair_keys(rows: Rows, undirected: bool = False) -> Ints:
-    """One int64 for each row, equal for rows with the same two ends. They sort by subject and object."""
-    first, second = rows.subject, rows.object
-    if undirected:
-        first, second = np.minimum(first, second), np.maximum(first, second)
-    return first.astype(np.int64) << 24 | second
+    return keys_of(lower_first(rows) if undirected else rows, "subject", "object")
 
 
 def triple_keys(rows: Rows, undirected: bool = False) -> Ints:
-    """One int64 for each row, equal for equal triples. They sort by relation, subject and object."""
-    return rows.relation.astype(np.int64) << 48 | pair_keys(rows, undirected)
+    return keys_of(lower_first(rows) if undirected else rows, "relation", "subject", "object")
 
 
 def first_rows(rows: Rows, undirected: bool = False) -> Ints:
@@ -28,16 +37,10 @@ def first_rows(rows: Rows, undirected: bool = False) -> Ints:
     return np.unique(triple_keys(rows, undirected), return_index=True)[1]
 
 
-def among(keys: Ints, ordered: Ints) -> Bools:
-    """Whether each key is in a sorted array that is not empty."""
-    return ordered[np.minimum(np.searchsorted(ordered, keys), len(ordered) - 1)] == keys
-
-
 def fillers(rows: Rows, ends: Ints) -> tuple[Ints, Ints]:
     """The distinct (relation, entity) pairs of `rows` with one of their `ends`, sorted."""
-    keys = np.sort(rows.relation.astype(np.int64) << 24 | ends)
-    keys = keys[np.diff(keys, prepend=-1) > 0]
-    return keys >> 24, (keys & (2**24 - 1)).astype(np.int32)
+    keys = np.sort(paired(rows.relation, ends))
+    return parted(keys[np.diff(keys, prepend=-1) > 0])
 
 
 def fans(facts: Rows, relations: int) -> tuple[Floats, Floats]:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel, spans
+from foretell.base.arrays import Floats, Ints, spans
+from foretell.base.kernels import kernel
 from foretell.graph.ranking import Ranking
 
 HITS = (1, 3, 10)
@@ -19,14 +20,12 @@ class Rivals(NamedTuple):
 
     @classmethod
     def of(cls, keys: Ints, true_keys: Ints, true_ids: Ints) -> "Rivals":
-        """For each of `keys`, the `true_ids` that have the same key."""
-        order = np.lexsort((true_ids, true_keys))
-        true_keys, true_ids = true_keys[order], true_ids[order]
-        distinct = np.ones(len(order), bool)
-        distinct[1:] = (np.diff(true_keys) != 0) | (np.diff(true_ids) != 0)
-        true_keys, true_ids = true_keys[distinct], true_ids[distinct]
-        start = np.searchsorted(true_keys, keys)
-        return cls(start, np.searchsorted(true_keys, keys, "right") - start, true_ids)
+        """For each of `keys`, the `true_ids` that have the same key. A key and an id must fit 63 bits together."""
+        bits = int(true_ids.max(initial=0)).bit_length()
+        both = np.sort(true_keys.astype(np.int64) << bits | true_ids)
+        both = both[np.diff(both, prepend=-1) > 0]
+        start, stop = (np.searchsorted(both >> bits, keys, side) for side in ("left", "right"))
+        return cls(start, stop - start, (both & 2**bits - 1).astype(np.int32))
 
     def take(self, queries: Ints | slice) -> "Rivals":
         return Rivals(self.start[queries], self.length[queries], self.ids)
@@ -47,9 +46,8 @@ class Ranks(NamedTuple):
 
 def ranks(ranking: Ranking, truth: Ints, rivals: Rivals, born: Floats, times: Floats, known: Ints) -> Ranks:
     """Rank `truth` over all len(born) ids. Those not born before the query's time tie for last place."""
-    ids, scores, floor = ranking.checked()
-    dense = ids.strides[0] == 0 and ids.shape[1] == len(born) and np.array_equal(ids[0], np.arange(len(born)))
-    listed = np.empty((len(truth), 0), np.int32) if dense else np.ascontiguousarray(ids)
+    ids, scores, floor = ranking
+    listed = np.empty((len(truth), 0), np.int32) if ranking.is_dense else np.ascontiguousarray(ids)
     found = _ranks(listed, np.ascontiguousarray(scores), floor, truth, rivals, born, times, known)
     return Ranks(*found)
 

@@ -12,13 +12,12 @@ from foretell.data.rows import OPEN, Rows, Side
 from foretell.graph.chains import before
 from foretell.graph.history import History
 from foretell.graph.index import key
-from foretell.graph.ranking import Ranking
+from foretell.graph.ranking import DENSE_SCORES, Ranking
 from foretell.models.contract import Ranker
 
 T = TypeVar("T")
 
 _SPARSE_CHUNK = 32  # queries; their evidence then stays in the processor's cache
-_DENSE_SCORES = 2**22  # scores held at once
 
 
 def ask(ranker: Ranker, history: History, queries: Rows, side: Side, use: Callable[[Ints, Ranking], T]) -> list[T]:
@@ -32,7 +31,7 @@ def ask(ranker: Ranker, history: History, queries: Rows, side: Side, use: Callab
             return use(which, _rank_relations(ranker, history, queries.take(which)).checked())
         return use(which, ranker.rank(history, queries.take(which), side).checked())
 
-    size = int(np.clip(_DENSE_SCORES // history.entities, 1, 1024)) if ranker.dense else _SPARSE_CHUNK
+    size = int(np.clip(DENSE_SCORES // history.entities, 1, 1024)) if ranker.dense else _SPARSE_CHUNK
     return list(scatter(work, chunks(queries.size, size), "Ranking", threads=not ranker.dense))
 
 

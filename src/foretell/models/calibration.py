@@ -4,17 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from foretell.base.arrays import Floats
 from foretell.data.rows import OPEN, Rows, Side
 from foretell.graph.history import History
-from foretell.graph.ranking import Ranking
+from foretell.graph.ranking import DENSE_SCORES, Ranking
+from foretell.models.softmax import softmax_in_place
 
 Scorer = Callable[[History, Rows, Side], Ranking]
 """Like `Ranker.rank`, but with scores on any scale."""
 
 _QUERIES = 1000
-_SCORES = 2**22  # held at once
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,11 @@ class Calibration:
     @classmethod
     def fit(cls, score: Scorer, history: History, valid: Rows, sides: tuple[Side, ...]) -> "Calibration":
         """By maximum likelihood, on a sample of the true rows `valid`."""
-        from scipy.optimize import minimize_scalar
-
         if not valid.size:
             return cls()
         if history.kind == "facts":
             valid = valid._replace(time=np.zeros(valid.size))
-        count = int(np.clip(_SCORES // history.entities, 100, _QUERIES)) // len(sides)
+        count = int(np.clip(DENSE_SCORES // history.entities, 100, _QUERIES)) // len(sides)
         chosen = np.random.default_rng(0).permutation(valid.size)[:count]
         sample = history.as_known(valid.take(chosen[np.argsort(valid.time[chosen], kind="stable")]))
         cases, new = [], 0
@@ -51,11 +50,17 @@ class Calibration:
             misfit = sum(np.sum(_log_total(r, n, sharpness) - sharpness * own) for r, n, own in cases)
             return float(misfit) + log_sharpness**2 / 8  # a weak prior, for validation data without a miss
 
-        found = minimize_scalar(loss, bounds=(-7, 7), method="bounded", options={"xatol": 0.02})
+        found = scipy.optimize.minimize_scalar(loss, bounds=(-7, 7), method="bounded", options={"xatol": 0.02})
         return cls(float(np.exp(found.x)), (new + 0.5) / (sample.size * len(sides) + 1))
 
     def apply(self, scores: Ranking, history: History, queries: Rows, side: Side) -> Ranking:
-        """Log-probabilities from `scores`, with −inf for every id that is not known at the query's time."""
+        """Log-probabilities from `scores`, with −inf for every id that is not known at the query's time.
+
+        Dense scores are overwritten.
+        """
+        if scores.is_dense:
+            softmax_in_place(scores.scores, self.sharpness, 1 - self.new, history.census[side].born, queries.time)
+            return scores
         scores, unlisted = _known_only(scores, history, queries, side)
         shift = (np.log1p(-self.new) - _log_total(scores, unlisted, self.sharpness)).astype(np.float32)
         sharpness = np.float32(self.sharpness)
@@ -65,7 +70,7 @@ class Calibration:
 def _known_only(ranking: Ranking, history: History, queries: Rows, side: Side) -> tuple[Ranking, Floats]:
     """The ranking without unknown ids, and how many known ones share its floor."""
     census = history.census[side]
-    ids = ranking.ids[:1] if ranking.ids.strides[0] == 0 else ranking.ids
+    ids = ranking.ids[:1] if ranking.is_dense else ranking.ids
     times = queries.time[:1] if np.ptp(queries.time) == 0 else queries.time
     known = census.knows(ids, times[:, None])
     scores = ranking.scores if known.all() else np.where(known, ranking.scores, np.float32(-np.inf))

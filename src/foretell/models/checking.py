@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
-from scipy.special import expit, softmax
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints, among
 from foretell.base.threads import chunks
 from foretell.base.workers import scatter
 from foretell.data.rows import Rows
 from foretell.graph.history import History
-from foretell.graph.triples import among, fillers, triple_keys
+from foretell.graph.triples import fillers, triple_keys
 from foretell.models.contract import Job
+from foretell.models.odds import log_softmax, sigmoid
 
 _AT_ONCE = 8192  # facts
 _DRAWS = 12  # for one false fact; the last few may take an entity from any relation
@@ -143,7 +143,7 @@ class Judge:
         groups = np.where((relations >= 0) & (relations < len(self.thresholds)), relations, -1)
         margin = np.nan_to_num(scores - self.thresholds[groups], posinf=1e30, neginf=-1e30)
         odds = np.clip(margin * self.slopes[groups, (margin > 0).astype(int)], -_SUREST, _SUREST)
-        probability = np.where(np.isnan(scores) | ~self.slopes.any(), self.blind, expit(odds))
+        probability = np.where(np.isnan(scores) | ~self.slopes.any(), self.blind, sigmoid(odds))
         return Verdicts(probability, probability > 0.5)
 
 
@@ -157,8 +157,8 @@ def _thresholds(scores: Floats, groups: Ints, labels: Bools, count: int) -> Floa
     gains = np.bincount(cells, np.where(labels, -1.0, 1.0), len(present) * _THRESHOLDS)
     right = gains.reshape(-1, _THRESHOLDS).cumsum(axis=1)
     pooled = right.sum(axis=0)
-    thresholds = np.full(count, softmax(pooled) @ grid)
-    thresholds[present] = softmax(right + pooled * (_BORROWED / len(scores)), axis=1) @ grid
+    thresholds = np.full(count, np.exp(log_softmax(pooled)) @ grid)
+    thresholds[present] = np.exp(log_softmax(right + pooled * (_BORROWED / len(scores)))) @ grid
     return thresholds
 
 
@@ -171,7 +171,7 @@ def _slopes(margins: Floats, groups: Ints, labels: Bools, count: int) -> Floats:
         logs = prior.copy()
         for _ in range(40):
             odds = np.exp(logs[cells]) * margins
-            chance = expit(odds)
+            chance = sigmoid(odds)
             slope = np.bincount(cells, (chance - labels) * odds, len(logs)) + strength * (logs - prior)
             bend = np.bincount(cells, chance * (1 - chance) * odds**2, len(logs)) + strength
             logs -= np.clip(slope / bend, -1, 1) / 2

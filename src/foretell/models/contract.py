@@ -142,3 +142,14 @@ class Explainer(Protocol):
 
     def explain(self, history: History, query: Rows) -> Account:
         """Account for one triple, as of its time."""
+
+
+class Embeddings(Protocol):
+    """What a part's `embed(history, time)` gives, for `embeddings` and `nearest`."""
+
+    entities: Floats
+    normals: Floats
+    translations: Floats
+
+    def closeness(self, entity: Ints, relation: Ints) -> Floats:
+        """[Q, E]: minus the squared distance of every entity, as each relation sees it or, for −1, in all of space."""

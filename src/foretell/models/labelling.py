@@ -4,10 +4,11 @@ fitted then, and the model itself stays as it is."""
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import scipy
 
 from foretell.base.arrays import Array, Floats, Ints
 from foretell.graph.history import History
-from foretell.models.head.losses import log_softmax
+from foretell.models.odds import log_softmax
 
 _LEARNED_FROM = 20_000  # labelled nodes at most; all labels still count as evidence
 _PRECISIONS = 3, 30, 300, 3000  # of the weights' prior, against one node's log-likelihood
@@ -74,8 +75,6 @@ class Linear(NamedTuple):
 
     @classmethod
     def _likeliest(cls, evidence: Floats, features: Floats, truth: Ints, prior: Floats, precision: float) -> "Linear":
-        from scipy.optimize import minimize
-
         nodes, classes, kinds = evidence.shape
         flat = evidence.reshape(nodes * classes, kinds)
         start = np.concatenate([prior, np.zeros((features.shape[1] + 1) * classes)])
@@ -96,4 +95,6 @@ class Linear(NamedTuple):
             gradient = np.concatenate([slope.ravel() @ flat, (features.T @ slope).ravel(), slope.sum(axis=0)])
             return value / nodes, (gradient + pull) / nodes
 
-        return unpack(minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100, "ftol": 1e-5}).x)
+        return unpack(
+            scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100, "ftol": 1e-5}).x
+        )

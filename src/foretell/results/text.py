@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
-_EXACT = ("time", "median", "low", "high", "expected")  # columns of times, which may be numbers
+_EXACT = ("time", "median", "low", "high", "expected", "start", "end")  # columns of times, which may be numbers
 
 
 def printable(text: str) -> Text:
@@ -22,6 +22,8 @@ def printable(text: str) -> Text:
 def cell(value: Any, column: str = "") -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "–"
+    if isinstance(value, list):
+        return ", ".join(map(cell, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
     if column in _EXACT or column == "row":

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
+from rich.console import RenderableType
 
 from foretell.results import text
 from foretell.results.page import Page, render
@@ -43,6 +44,11 @@ class Timeline(Page):
             f"between {low} and {high}" if answer["high"] is not None else f"from {low} to beyond the model's reach"
         )
         return f"{chance} The median is {median}, with an 80% interval {interval}."
+
+    def __rich__(self) -> RenderableType:
+        """The intervals that begin within the window."""
+        shown = self.hazard.filter(self.hazard["start"] < self.window[1])
+        return text.sections(self.title, [self.summary], {f"Hazard per {self.unit}": shown})
 
     def __repr__(self) -> str:
         return f"<Timeline of {self.title}: {self.summary}>"

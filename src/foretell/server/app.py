@@ -21,7 +21,7 @@ from foretell.server.gate import Access, Gate, refused
 from foretell.server.limits import Refusal
 from foretell.server.overview import overview
 from foretell.server.posting import Posting
-from foretell.server.questions import questions_of
+from foretell.server.questions import Question
 from foretell.server.service import Service
 from foretell.storage.log import StorageError
 
@@ -72,7 +72,7 @@ def create_app(service: Service, access: Access | None = None) -> FastAPI:
     app.add_middleware(Gate, access=access)
 
     with keeper.reading() as model:
-        questions = questions_of(model)
+        questions = [Question(name) for name in model.methods]
     for question in questions:
         work, media = partial(question.answer, keeper), question.formats.values()
         _add_post(app, question.name, question.description, question.body, askers, work, tuple(media))

@@ -8,6 +8,8 @@ BATCH = 10_000
 K = 1_000
 ANSWER_ROWS = 1_000_000
 """Queries times k."""
+VECTORS = 50_000
+"""Embeddings in one answer."""
 TEXT = 1_000
 """Characters in a name or any other value."""
 AT_ONCE = 256
@@ -18,6 +20,7 @@ STATED = {
     "batch": BATCH,
     "k": K,
     "answer_rows": ANSWER_ROWS,
+    "vectors": VECTORS,
     "text": TEXT,
     "at_once": AT_ONCE,
 }

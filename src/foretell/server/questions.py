@@ -21,24 +21,6 @@ from foretell.server.bodies import Amount, Body, Name, Text, record, several
 from foretell.server.keeper import Keeper
 from foretell.server.limits import Refusal
 
-METHODS = {  # each with the task that a model must have for it; "embed" stands for having embeddings
-    "predict": "predict",
-    "when": "when",
-    "timeline": "when",
-    "outlook": "outlook",
-    "explain": "explain",
-    "rules": "rules",
-    "next_set": "next_set",
-    "check": "check",
-    "doubtful": "check",
-    "effects": "effects",
-    "explain_effects": "effects",
-    "classify": "classify",
-    "nearest": "embed",
-    "search": None,
-    "history": None,
-}
-
 _NAMES = several(Name)
 _CAUSE: Any = Name | Annotated[dict[Text, Name | _NAMES], Field(max_length=limits.K)]  # type: ignore[valid-type]
 _QUERY = dict.fromkeys(NAMES, Name) | {"time": Amount, "exclude": _NAMES, "candidates": _NAMES}
@@ -69,7 +51,7 @@ _WORDS = {"horizon": "within", "node": "labels", "label": "labels", "causal": "r
 class Question:
     def __init__(self, name: str) -> None:
         method = getattr(Forecaster, name)
-        self.name, self.task = name, METHODS[name]
+        self.name = name
         self.description, _, arguments = (inspect.getdoc(method) or "").partition("\n\nArgs:")
         notes = dict(re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", arguments, re.MULTILINE))
         notes |= _NOTES
@@ -111,6 +93,12 @@ class Question:
             queries = model.store.history.entities
             if queries > limits.BATCH:
                 raise Refusal(f"subject is needed where there are more than {limits.BATCH:,} entities.", "subject")
+        if (
+            self.name == "embeddings"
+            and values.get("of") != "relations"
+            and model.store.history.entities > limits.VECTORS
+        ):
+            raise Refusal(f"There are more than {limits.VECTORS:,} entities. Use `foretell embeddings`.", "of")
         if queries * values.get("k", self._k) > limits.ANSWER_ROWS:
             raise Refusal(f"k times the number of queries must be at most {limits.ANSWER_ROWS:,}.", "k")
 
@@ -126,12 +114,6 @@ class Question:
             if word in fields:
                 suspects.append("queries" if word in _QUERY and word not in values and "queries" in values else word)
         return next(iter(suspects), next(iter(self.body.schema.get("required", ())), "body"))
-
-
-def questions_of(model: Forecaster) -> list[Question]:
-    """Those that the model answers."""
-    able = {None, *model.tasks, *("embed" for part in model.parts.values() if hasattr(part, "embed"))}
-    return [Question(name) for name, task in METHODS.items() if task in able]
 
 
 def _json(result: Any) -> str:

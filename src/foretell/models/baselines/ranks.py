@@ -9,7 +9,8 @@ from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, Rows, Side
 from foretell.graph.chains import Chains, before
 from foretell.graph.history import History

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 import numpy as np
-from scipy.special import expit
 
-from foretell.base.arrays import Bools, Floats, Ints, spans
+from foretell.base.arrays import Bools, Floats, Ints, paired, parted, ranks_within, spans
 from foretell.base.threads import chunks
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
@@ -17,6 +16,7 @@ from foretell.graph.ranking import PADDING
 from foretell.graph.sets import Sequences, cast, sequences
 from foretell.models.baselines.settings import Frequency, Popularity, Recency, Transitions
 from foretell.models.contract import Job
+from foretell.models.odds import sigmoid
 from foretell.models.sets.asking import CHUNK
 from foretell.models.sets.contract import Catalogue, Inclusion
 from foretell.models.sets.examples import Corpus, Examples
@@ -66,7 +66,7 @@ class BaselineSets:
 
     def include(self, history: History, queries: Rows) -> Inclusion:
         items, terms, real = self._terms(history, sequences(history), queries)
-        chances = expit(np.sum(terms * self.curve, axis=2)) * real
+        chances = sigmoid(np.sum(terms * self.curve, axis=2)) * real
         # The catalogue's other items go on from the last that was scored.
         shelves = self.catalogue.shelves(queries.relation)
         weights = self.catalogue.weight(shelves, items) * real
@@ -91,11 +91,11 @@ class BaselineSets:
             popular = np.hstack([popular, latest_items(history.index, everyone)])
         query, item, points, length = self._points(known, queries)
         query = np.append(query, np.nonzero(popular >= 0)[0])
-        keys, which = np.unique(query << 32 | np.append(item, popular[popular >= 0]), return_inverse=True)
-        query = keys >> 32
-        place = np.arange(len(keys)) - np.searchsorted(query, query)
+        keys, which = np.unique(paired(query, np.append(item, popular[popular >= 0])), return_inverse=True)
+        query, item = parted(keys)
+        place = ranks_within(query) - 1
         items = np.full((queries.size, place.max(initial=0) + 1), PADDING, np.int32)
-        items[query, place] = keys & 0xFFFFFFFF
+        items[query, place] = item
         own = np.zeros(items.shape)
         own[query, place] = np.bincount(which[: len(points)], points, len(keys))
 
@@ -128,5 +128,5 @@ class BaselineSets:
             return query[source], self.follows.targets[at], points, sets.lengths
         if self.rule == "frequency":
             return query, sets.items, np.ones(len(query)), sets.lengths
-        latest = np.unique(query << 32 | sets.items, return_index=True)[1]
+        latest = np.unique(paired(query, sets.items), return_index=True)[1]
         return query[latest], sets.items[latest], sets.age[holder[latest]] + 1.0, sets.lengths

@@ -13,6 +13,7 @@ from torch.nn.functional import softplus
 from foretell.base.arrays import Array, Bools, Ints
 from foretell.base.threads import chunks
 from foretell.data.rows import Rows, Side
+from foretell.graph.ranking import DENSE_SCORES
 from foretell.graph.triples import pair_keys
 from foretell.models.contract import Split
 from foretell.models.dgnn.network import Network, Nodes, Run, Shape
@@ -20,7 +21,7 @@ from foretell.models.dgnn.scoring import link_scores
 from foretell.models.dgnn.settings import DGNN
 from foretell.models.dgnn.steps import Fading, compact
 from foretell.models.dgnn.stream import Timeline, in_order
-from foretell.models.neural.validation import SCORES, reciprocal_ranks, sample
+from foretell.models.neural.validation import reciprocal_ranks, sample
 
 ENDS: tuple[Side, ...] = ("subject", "object")
 
@@ -141,7 +142,7 @@ class DGNNCourse:
         history, network = self.split.history, copy.deepcopy(network).cpu()
         timeline = Timeline(network.dynamics(self.fading), network.start(self.seed)).follow(history)
         found = []
-        for chunk in chunks(self.valid.size, max(1, SCORES // history.entities)):
+        for chunk in chunks(self.valid.size, max(1, DENSE_SCORES // history.entities)):
             some = self.valid.take(chunk)
             for side, scores in zip(ENDS, link_scores(network, timeline, some, ENDS), strict=True):
                 scores[history.census[side].born >= some.time[:, None]] = -np.inf

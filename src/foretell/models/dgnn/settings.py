@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from foretell.base.errors import ForetellError, whole_number
-from foretell.models.neural.settings import Schedule, check_number
+from foretell.base.errors import number, switch, whole_number
+from foretell.models.neural.settings import Schedule
 
 _LIMITS = {"size": 1024, "batch": 100_000, "negatives": 1000, "neighbours": 1000}
 _SWITCHES = ("softmax", "interact", "update", "merge", "propagation", "decay", "threshold", "attention")
@@ -46,12 +46,10 @@ class DGNN(Schedule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, limit in _LIMITS.items():
-            if whole_number(name, getattr(self, name)) > limit:
-                raise ForetellError(f"{name} must be at most {limit:,}.")
-        check_number("horizon", self.horizon)
-        check_number("repeats", self.repeats)
+        for name, most in _LIMITS.items():
+            whole_number(name, getattr(self, name), most=most)
+        number("horizon", self.horizon)
+        number("repeats", self.repeats)
         whole_number("identities", self.identities, least=0)
         for name in _SWITCHES:
-            if not isinstance(getattr(self, name), bool):
-                raise ForetellError(f"{name} must be true or false, not {getattr(self, name)!r}.")
+            switch(name, getattr(self, name))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel
 from foretell.data.rows import Rows
 
 GROUPS = 4

@@ -13,6 +13,7 @@ from foretell.base.progress import track
 from foretell.base.threads import chunks
 from foretell.data.rows import Rows
 from foretell.graph.history import History
+from foretell.graph.triples import lower_first
 from foretell.models.dgnn import kernels
 from foretell.models.dgnn.settings import DGNN
 from foretell.models.dgnn.steps import Contacts, Fading, Steps, Units, meet, no_contacts
@@ -88,9 +89,7 @@ class Dynamics:
 def in_order(rows: Rows, undirected: bool) -> Rows:
     """By time, and within one time by ids, so that the order of arrival makes no difference."""
     if undirected:
-        rows = rows._replace(
-            subject=np.minimum(rows.subject, rows.object), object=np.maximum(rows.subject, rows.object)
-        )
+        rows = lower_first(rows)
     return rows.take(np.lexsort((rows.object, rows.relation, rows.subject, rows.time)))
 
 

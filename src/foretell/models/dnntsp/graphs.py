@@ -9,7 +9,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints, kernel, spans
+from foretell.base.arrays import Array, Floats, Ints, spans
+from foretell.base.kernels import kernel
 from foretell.graph.sets import Sets
 
 A = TypeVar("A")

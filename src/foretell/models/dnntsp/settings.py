@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foretell.base.errors import ForetellError, whole_number
+from foretell.base.errors import ForetellError, switch, whole_number
 from foretell.models.neural.settings import Schedule
 
 MOST_SETS = 62  # so that the sets that hold an item fit into the bits of one integer
@@ -29,9 +29,11 @@ class DNNTSP(Schedule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("size", "heads", "layers", "sets", "targets", "batch"):
+        whole_number("size", self.size, most=1024)
+        whole_number("layers", self.layers, most=16)
+        whole_number("sets", self.sets, most=MOST_SETS)
+        for name in ("heads", "targets", "batch"):
             whole_number(name, getattr(self, name))
-        if self.size % self.heads or self.size > 1024:
-            raise ForetellError(f"size must be a multiple of heads ({self.heads}) and at most 1,024, not {self.size}.")
-        if self.sets > MOST_SETS or self.layers > 16:
-            raise ForetellError(f"sets must be at most {MOST_SETS}, and layers at most 16.")
+        switch("counted_loops", self.counted_loops)
+        if self.size % self.heads:
+            raise ForetellError(f"size must be a multiple of heads ({self.heads}), not {self.size}.")

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Ints, kernel, spans
+from foretell.base.arrays import Bools, Ints, paired, parted, spans
+from foretell.base.kernels import kernel
 from foretell.data.rows import UNKNOWN, Rows
 from foretell.graph.adjacency import ABSENT, Adjacency, adjacency, adjacency_of, edges_along, find_edges
 from foretell.graph.history import History
@@ -14,8 +15,6 @@ from foretell.models.effects.meanings import Meanings
 
 T = TypeVar("T")
 
-wide: Any = np.int64
-"""Kernels pass ids on at this one width, so that the kernels they call are compiled once."""
 
 _VALUES_EACH = 256  # of one entity's relations
 _FACTS = 2**15  # of one entity
@@ -86,7 +85,7 @@ class CaseGraph:
                 rows = restate(history.rows.take(history.rows.time < before), meanings)
                 edges = adjacency_of(rows, history.entities, history.flip)
             else:
-                edges = adjacency(history, before)
+                edges = adjacency(history, before).packed()
             latest.clear()
             graph = latest[before] = cls(edges, meanings, history.relations)
         return graph
@@ -197,9 +196,9 @@ class CaseGraph:
         def gather() -> Links:
             edges = np.concatenate([np.flatnonzero(self.edges.relations == relation) for relation in link])
             causes, effects = np.searchsorted(self.edges.starts, edges, "right") - 1, self.edges.others[edges]
-            keys = np.unique((causes << 24 | effects)[(causes != effects) & self.described[effects]])
-            distinct, starts = np.unique(keys >> 24, return_index=True)
-            return Links(distinct.astype(np.int32), np.append(starts, len(keys)), (keys & 0xFFFFFF).astype(np.int32))
+            sources, effects = parted(np.unique(paired(causes, effects)[(causes != effects) & self.described[effects]]))
+            distinct, starts = np.unique(sources, return_index=True)
+            return Links(distinct.astype(np.int32), np.append(starts, len(effects)), effects)
 
         return self.once(("links", link), gather)
 

@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel, lean_kernel
+from foretell.base.arrays import Floats, Ints, ranks_within
+from foretell.base.kernels import kernel, lean_kernel, wide
 from foretell.data.rows import OPEN, UNKNOWN
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge, first_at_least
 from foretell.graph.paths import STEPS, STOP, Avoid, follow, paths_between
 from foretell.graph.tally import CAPACITY, admit, clear, member, new_tally, place_of, tally_size
-from foretell.models.effects.graph import CaseGraph, Cause, wide
+from foretell.models.effects.graph import CaseGraph, Cause
 
 SMOOTHING = 5
 """Misses added to every path's record, so that one lucky walk does not make a rule."""
@@ -125,8 +126,7 @@ def example(graph: CaseGraph, start: Cause, relations: list[int], end: int, avoi
 
 def first_few(groups: Ints, order: Ints, most: int) -> Ints:
     """The first `most` of each group in `order`, which must sort the groups."""
-    ordered = groups[order]
-    return order[np.arange(len(order)) - np.searchsorted(ordered, ordered) < most]
+    return order[ranks_within(groups[order]) <= most]
 
 
 def _precedence(codes: Ints, seed: int) -> Ints:

@@ -6,7 +6,7 @@ which is one more than a path may have. Without it, nothing leads from a class o
 
 import numpy as np
 
-from foretell.base.arrays import Array, Ints
+from foretell.base.arrays import Array, Ints, paired, parted
 from foretell.graph.paths import STEPS, STOP
 from foretell.models.effects.graph import CaseGraph
 from foretell.models.effects.paths import SMOOTHING, Reached, Rules
@@ -29,16 +29,17 @@ def with_reuse(
     weight = (cases.similarity + 1e-3) / (cases.similarity.max(initial=0) + 1e-3)
     pair, values = graph.neighbours(cases.effects, properties[:, None], _VALUES)
     place, case = np.divmod(pair, max(len(weight), 1))
-    keys, which, holders = np.unique(place << 24 | values, return_inverse=True, return_counts=True)
+    keys, which, holders = np.unique(paired(place, values), return_inverse=True, return_counts=True)
+    asked, reaches = parted(keys)
     arrivals: Array = np.bincount(which, weight[case], len(keys))
     others = np.bincount(place[np.diff(pair, prepend=-1) > 0], minlength=size) - 1
-    hits: Array = np.bincount(keys >> 24, arrivals * (holders - 1), size)
-    walks: Array = np.bincount(keys >> 24, arrivals, size) * others
+    hits: Array = np.bincount(asked, arrivals * (holders - 1), size)
+    walks: Array = np.bincount(asked, arrivals, size) * others
     # A little credit in advance lets a lone case, which nothing can confirm, still speak.
     added = Rules(
         np.arange(size), np.full((size, STEPS), REUSE, np.int32), hits, walks, (hits + 0.5) / (walks + SMOOTHING)
     )
-    further = Reached(len(rules.score) + (keys >> 24), keys & 0xFFFFFF, arrivals)
+    further = Reached(len(rules.score) + asked, reaches, arrivals)
     return (
         Rules._make(np.concatenate(pair) for pair in zip(rules, added, strict=True)),
         Reached._make(np.concatenate(pair) for pair in zip(further, reached, strict=True)),

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints, kernel
+from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.kernels import kernel, wide
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge
 from foretell.graph.tally import admit, clear, member, new_tally, place_of, tally_size
-from foretell.models.effects.graph import CaseGraph, Cause, thinned, wide
+from foretell.models.effects.graph import CaseGraph, Cause, thinned
 
 _CLASSES = 64  # the nearest superclasses of an entity
 _NEIGHBOURS = 128

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints, kernel, spans
+from foretell.base.arrays import Bools, Floats, Ints, paired, spans
+from foretell.base.kernels import kernel, wide
 from foretell.graph.ranking import PADDING, Ranking
 from foretell.graph.tally import CAPACITY, admit, clear, member, new_tally, place_of, tally_size
-from foretell.models.effects.graph import CaseGraph, Cause, thinned, wide
+from foretell.models.effects.graph import CaseGraph, Cause, thinned
 from foretell.models.effects.question import Question
 
 _TYPICAL = 512  # values of a property show what its type is
@@ -82,14 +83,14 @@ def fitting(graph: CaseGraph, cause: Cause, properties: Ints, ids: Ints) -> tupl
     shares = np.stack([each.roles for each in types])[place[which], roles[spans(starts[values], lengths)]]
     alike = np.bincount(which, shares, len(values)) > _ROLE_SHARE * lengths
     if cause.entity < 0:  # a described event's facts are not in the graph
-        own = cause.relations.astype(np.int64) << 24 | cause.values
-        alike |= np.isin(properties[place].astype(np.int64) << 24 | values, own)
+        own = paired(cause.relations, cause.values)
+        alike |= np.isin(paired(properties[place], values), own)
     if any(len(each.classes) for each in types):
         which, classes = _classes(graph, values)
-        usual = np.concatenate([p << 24 | each.classes.astype(np.int64) for p, each in enumerate(types)])
+        usual = np.concatenate([paired(p, each.classes) for p, each in enumerate(types)])
         judged = np.array([len(each.classes) > 0 for each in types])[place[which]]
         alike[which[judged]] = False
-        alike[which[np.isin(place[which] << 24 | classes, usual)]] = True
+        alike[which[np.isin(paired(place[which], classes), usual)]] = True
     fits[place, column] = alike
     return fits, counts
 

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel, wide
 from foretell.data.rows import OPEN
 from foretell.graph.adjacency import Adjacency
 from foretell.graph.paths import STOP, Avoid, follow
 from foretell.graph.tally import new_tally
-from foretell.models.effects.graph import CaseGraph, Cause, wide
+from foretell.models.effects.graph import CaseGraph, Cause
 from foretell.models.effects.paths import Search, first_few, learn
 from foretell.models.effects.question import Cases, Refinement
 from foretell.models.effects.similarity import Resemblance

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from foretell.base.errors import ForetellError, whole_number
+from foretell.base.errors import switch, whole_number
 from foretell.models.effects.meanings import RelationNames
-
-_LIMITS = {"cases": (1, 100), "coverage": (0, 100), "paths": (1, 1000)}
 
 
 @dataclass(frozen=True)
@@ -25,9 +23,8 @@ class EvCBR(RelationNames):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, (least, most) in _LIMITS.items():
-            if whole_number(name, getattr(self, name), least) > most:
-                raise ForetellError(f"{name} must be at most {most:,}.")
-        for name in ("reuse", "refine"):
-            if not isinstance(getattr(self, name), bool):
-                raise ForetellError(f"{name} must be true or false, not {getattr(self, name)!r}.")
+        whole_number("cases", self.cases, most=100)
+        whole_number("coverage", self.coverage, least=0, most=100)
+        whole_number("paths", self.paths, most=1000)
+        switch("reuse", self.reuse)
+        switch("refine", self.refine)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foretell.base.errors import ForetellError, whole_number
+from foretell.base.errors import number, whole_number
 from foretell.models.effects.meanings import RelationNames
 
 
@@ -21,9 +21,7 @@ class Evidence(RelationNames):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if whole_number("candidates", self.candidates, least=32) > 1024:
-            raise ForetellError("candidates must be at most 1,024.")
-        whole_number("width", self.width)
+        whole_number("candidates", self.candidates, least=32, most=1024)
+        whole_number("width", self.width, most=4096)
         whole_number("queries", self.queries, least=100)
-        if not 0 < self.passes <= 1000:
-            raise ForetellError(f"passes must be above 0 and at most 1,000, not {self.passes!r}.")
+        number("passes", self.passes, most=1000, positive=True)

@@ -7,15 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from foretell.base.arrays import Array, Ints, spans
+from foretell.base.arrays import Array, Ints, paired, ranks_within, spans
 from foretell.base.threads import chunks
 from foretell.data.rows import TIMELESS
+from foretell.graph.ranking import DENSE_SCORES
 from foretell.models.contract import Split, oriented
 from foretell.models.ghnn.cell import integral
 from foretell.models.ghnn.network import Network, Reading, Shape
 from foretell.models.ghnn.settings import GHNN
 from foretell.models.ghnn.windows import FOREVER
-from foretell.models.neural.validation import SCORES, reciprocal_ranks, sample
+from foretell.models.neural.validation import reciprocal_ranks, sample
 
 _SIZE = 200
 _RUN = 4  # successive times of one entity and relation go into one batch, where their windows overlap
@@ -43,7 +44,7 @@ class GHNNCourse:
         self.shape = Shape(history.entities, 2 * history.relations, size, settings.steps)
 
         events = oriented(train, "object", history.flip).joined(oriented(train, "subject", history.flip))
-        chain = events.subject.astype(np.int64) << 16 | events.relation
+        chain = paired(events.subject, events.relation)
         ends = np.unique(chain, return_index=True)[1]
         closing = events.take(ends)._replace(time=np.full(len(ends), train.time.max() + 1))
         rows, chain = events.joined(closing), np.append(chain, chain[ends])
@@ -76,7 +77,7 @@ class GHNNCourse:
         return network
 
     def batches(self, rng: np.random.Generator) -> list[Batch]:
-        place = np.arange(len(self.chain)) - np.searchsorted(self.chain, self.chain)
+        place = ranks_within(self.chain) - 1
         run = np.cumsum(place % _RUN == 0) - 1
         order = np.argsort(rng.permutation(run[-1] + 1)[run], kind="stable")
         parts = []
@@ -123,7 +124,7 @@ class GHNNCourse:
         found = []
         for side in ("object", "subject"):
             queries = oriented(self.valid, side, history.flip)
-            for chunk in chunks(queries.size, max(1, SCORES // history.entities)):
+            for chunk in chunks(queries.size, max(1, DENSE_SCORES // history.entities)):
                 some = queries.take(chunk)
                 scores = network.question(network.read(vectors, history, some)) @ vectors.entities[:-1].T
                 found.append(reciprocal_ranks(scores.cpu().numpy(), some.object))

@@ -16,9 +16,9 @@ from foretell.models.ghnn.course import GHNNCourse
 from foretell.models.ghnn.network import Network, Shape, Vectors
 from foretell.models.ghnn.settings import GHNN
 from foretell.models.ghnn.timing import Timing
-from foretell.models.hazard import Hazard
 from foretell.models.neural.training import Trained, train
 from foretell.models.neural.weights import restore
+from foretell.models.timing.hazard import Hazard
 
 
 @dataclass(frozen=True)

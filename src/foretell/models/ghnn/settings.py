@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-from foretell.base.errors import ForetellError, whole_number
-from foretell.models.neural.settings import Schedule, check_number
-
-MAX_SIZE = 2048
-MAX_STEPS = 200
+from foretell.base.errors import number, whole_number
+from foretell.models.neural.settings import Schedule
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,11 +23,10 @@ class GHNN(Schedule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.size is not None and whole_number("size", self.size) > MAX_SIZE:
-            raise ForetellError(f"size must be at most {MAX_SIZE:,}.")
-        if whole_number("steps", self.steps, least=0) > MAX_STEPS:
-            raise ForetellError(f"steps must be at most {MAX_STEPS}.")
+        if self.size is not None:
+            whole_number("size", self.size, most=2048)
+        whole_number("steps", self.steps, least=0, most=200)
         whole_number("batch", self.batch)
         whole_number("negatives", self.negatives)
-        check_number("dropout", self.dropout, below=1)
-        check_number("time_weight", self.time_weight)
+        number("dropout", self.dropout, most=0.99)
+        number("time_weight", self.time_weight)

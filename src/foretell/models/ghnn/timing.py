@@ -17,14 +17,14 @@ from foretell.base.threads import chunks
 from foretell.data.rows import OPEN, Rows, Side
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_times, next_times
+from foretell.graph.ranking import DENSE_SCORES
 from foretell.models.contract import Job, oriented
-from foretell.models.evidence.events.sequels import sequels
-from foretell.models.evidence.timing import survival
-from foretell.models.evidence.timing.cases import draw_cases
 from foretell.models.ghnn.network import Network, Vectors
-from foretell.models.hazard import Hazard
 from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, train
-from foretell.models.neural.validation import SCORES
+from foretell.models.timing import survival
+from foretell.models.timing.cases import draw_cases
+from foretell.models.timing.hazard import Hazard
+from foretell.models.timing.sequels import sequels
 
 _INTERVALS = 24
 _LEAST_CASES, _MOST_CASES = 6000, 40_000
@@ -53,7 +53,7 @@ class Outlook:
         sides: tuple[Side, ...] = ("object", "subject")
         for place, which in enumerate((np.arange(queries.size), np.flatnonzero(whole))):
             asked = oriented(queries.take(which), sides[place], history.flip)
-            for chunk in chunks(len(which), min(1024, max(1, SCORES // len(vectors.entities)))):
+            for chunk in chunks(len(which), min(1024, max(1, DENSE_SCORES // len(vectors.entities)))):
                 some = which[chunk]
                 found = _direction(network, vectors, history, asked.take(chunk), waits[some])
                 intensities[place, some], chances[place, some], ages[place, some] = found

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel, spans
+from foretell.base.arrays import Floats, Ints, spans
+from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.chains import Chains, before, first_from
 from foretell.graph.history import History

@@ -5,15 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from foretell.base.arrays import Floats, Ints
+from foretell.models.odds import log_softmax
 
 Loss = Callable[[Floats, Ints], tuple[float, Floats]]
 """From outputs [Q, C, D] and the positions of those queries, to the summed loss and its float32 slope."""
-
-
-def log_softmax(logits: Floats) -> Floats:
-    """Over the last axis. Each row needs one finite logit."""
-    shifted = logits - logits.max(axis=-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
 
 
 def softmax_loss(targets: Ints, offsets: Floats, weights: Floats | None = None) -> Loss:

@@ -15,7 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints, kernel
+from foretell.base.arrays import Array, Floats, Ints
+from foretell.base.kernels import kernel
 from foretell.models.head.scaling import Scaler
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel
+from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError
+from foretell.base.kernels import kernel
 from foretell.base.progress import track
 from foretell.base.threads import chunks, single_threaded_blas, spread
 from foretell.models.head.losses import Loss

@@ -1,12 +1,10 @@
 """The settings of the training loop. Each neural model's own settings extend them."""
 
-import math
 import os
 import re
 from dataclasses import dataclass
-from numbers import Real
 
-from foretell.base.errors import ForetellError, whole_number
+from foretell.base.errors import ForetellError, number, whole_number
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,20 +26,11 @@ class Schedule:
     def __post_init__(self) -> None:
         whole_number("epochs", self.epochs)
         whole_number("patience", self.patience)
-        if not check_number("rate", self.rate):
-            raise ForetellError("rate must be above 0.")
-        check_number("weight_decay", self.weight_decay)
-        check_number("clip", self.clip)
+        number("rate", self.rate, positive=True)
+        number("weight_decay", self.weight_decay)
+        number("clip", self.clip)
         if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(self.device)):
             raise ForetellError(f"device must be auto, cpu, cuda or cuda:N, not {self.device!r}.")
         if not isinstance(self.checkpoint, str | os.PathLike):
             raise ForetellError(f"checkpoint must be the path of a file, not {self.checkpoint!r}.")
         object.__setattr__(self, "checkpoint", os.fspath(self.checkpoint))
-
-
-def check_number(what: str, value: float, below: float = math.inf) -> float:
-    """Return `value`, or raise an error if it is no number from 0 up to `below`."""
-    if not isinstance(value, Real) or not 0 <= value < below:
-        limit = "" if math.isinf(below) else f" and below {below:g}"
-        raise ForetellError(f"{what} must be a number of at least 0{limit}, not {value!r}.")
-    return value

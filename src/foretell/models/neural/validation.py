@@ -5,7 +5,6 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.data.rows import Rows
 
-SCORES = 2**22  # held at once
 _EVENTS = 2000
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints, among, paired
 from foretell.base.threads import chunks
 from foretell.base.workers import scatter
 from foretell.data.rows import OPEN, Rows
@@ -10,7 +10,6 @@ from foretell.graph.history import History
 from foretell.graph.ranking import PADDING, Allowed, Best, Ranking, best
 from foretell.graph.sets import cast, sequences
 from foretell.models.sets.contract import Catalogue, Inclusion, SetForecaster
-from foretell.models.sets.examples import among
 from foretell.models.sets.popularity import popularity
 
 CHUNK = 64  # queries
@@ -43,13 +42,11 @@ def next_items(
         return found._replace(query=which[found.query]), inclusion.size
 
     parts = chunks(queries.size, CHUNK)
-    found = [Best(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))]
+    found = []
     for chunk, (likeliest, size) in zip(parts, scatter(work, parts, "Forecasting sets"), strict=True):
         found.append(likeliest)
         sizes[order[chunk]] = size
-    query, items, scores = (np.concatenate(column) for column in zip(*found, strict=True))
-    order = np.argsort(query, kind="stable")
-    return Best(query[order], items[order], scores[order]), sizes
+    return Best.joined(found), sizes
 
 
 def bounded(chances: Floats) -> Floats:
@@ -73,9 +70,10 @@ def _likeliest(
 ) -> Best:
     positions, shelves = np.arange(queries.size), catalogue.shelves(queries.relation)
     depth = k + inclusion.items.shape[1]
+    listed = np.sort(paired(positions[:, None], inclusion.items), None)
     while True:
         others, weights = catalogue.top(shelves, depth)
-        others[among(positions[:, None], others, positions[:, None], inclusion.items)] = PADDING
+        others[among(paired(positions[:, None], others), listed)] = PADDING
         enough = (allowed(positions, others).sum(axis=1) >= k) | ((weights > 0).sum(axis=1) < depth)
         if enough.all():
             break

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Floats, Ints, paired
 from foretell.data.rows import Rows
 from foretell.graph.history import History
 from foretell.graph.ranking import PADDING
@@ -45,7 +45,7 @@ class Catalogue:
     def weight(self, shelves: Ints, items: Ints) -> Floats:
         """The weights of items [Q, P] on shelves [Q]. Padding weighs nothing."""
         keys, weights = self._by_key
-        wanted = shelves[:, None].astype(np.int64) << 32 | items
+        wanted = paired(shelves[:, None], items)
         at = np.searchsorted(keys, wanted)
         return np.where(keys[at] == wanted, weights[at], self.spare[shelves, None] * (items >= 0))
 
@@ -56,7 +56,7 @@ class Catalogue:
 
     @cached_property
     def _by_key(self) -> tuple[Ints, Floats]:
-        keys = np.repeat(np.arange(len(self.spare)), np.diff(self.starts)) << 32 | self.items
+        keys = paired(np.repeat(np.arange(len(self.spare)), np.diff(self.starts)), self.items)
         order = np.argsort(keys)
         return np.append(keys[order], 2**62), np.append(self.weights[order], np.float32(0))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from foretell.base.arrays import Array, Bools, Floats, Ints, spans
+from foretell.base.arrays import Array, Bools, Floats, Ints, among, paired, parted, spans
 from foretell.base.errors import Unsupported
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import NO_SET, History
@@ -50,7 +50,7 @@ class Examples(NamedTuple):
 
     def hold(self, example: Ints, items: Ints) -> Bools:
         """Whether the examples' sets hold the items. The arguments broadcast."""
-        return among(example, items, *self.pairs())
+        return among(paired(example, items), np.sort(paired(*self.pairs())))
 
 
 @dataclass(frozen=True)
@@ -73,18 +73,12 @@ class Corpus:
             found = sequences(history)
         owners = whose(np.unique(rows.subject), np.inf)
         if found.by_relation:
-            roles = np.unique(rows.subject.astype(np.int64) << 16 | rows.relation)
-            owners = owners.joined(whose(roles >> 16, np.inf, roles & 0xFFFF))
+            subjects, relations = parted(np.unique(paired(rows.subject, rows.relation)))
+            owners = owners.joined(whose(subjects, np.inf, relations))
         examples = Examples.of(owners, found.before(owners))
         if not np.any((examples.previous > -np.inf) & (examples.queries.relation == OPEN)):
             raise Unsupported("No subject has more than one set, so nothing shows what follows a set.")
         return cls(found, owners, examples)
-
-
-def among(queries: Ints, items: Ints, other_queries: Ints, other_items: Ints) -> Bools:
-    """Whether each pair of query and item is one of the other pairs. The two arrays of a pair broadcast."""
-    keys, wanted = np.append(np.sort((other_queries << 32) + other_items, None), 2**62), (queries << 32) + items
-    return keys[np.searchsorted(keys, wanted)] == wanted
 
 
 def with_validation(job: Job) -> History:

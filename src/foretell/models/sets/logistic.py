@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from foretell.base.arrays import Floats
+from foretell.models.odds import sigmoid
 
 
 def fit_logistic(
     terms: Floats, hits: Floats, trials: Floats | float, start: Sequence[float], least: Sequence[float | None]
 ) -> tuple[float, ...]:
     """Factors for the `terms` [N, F], each at `least` its bound. A weak prior holds them near `start`."""
-    from scipy.optimize import minimize
 
     def loss(factors: Floats) -> tuple[float, Floats]:
         logits, away = terms @ factors, factors - start
         value = np.sum(trials * np.logaddexp(0, logits) - hits * logits) + away @ away
-        return float(value), (trials * expit(logits) - hits) @ terms + 2 * away
+        return float(value), (trials * sigmoid(logits) - hits) @ terms + 2 * away
 
-    return tuple(minimize(loss, start, jac=True, bounds=[(bound, None) for bound in least]).x.tolist())
+    return tuple(scipy.optimize.minimize(loss, start, jac=True, bounds=[(bound, None) for bound in least]).x.tolist())

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel
+from foretell.base.arrays import Floats, Ints, paired, parted
+from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.chains import SCALES, Chains, before
 from foretell.graph.history import History
@@ -21,10 +22,11 @@ def shares(sets: Sets, relations: Ints, weights: Floats) -> Catalogue:
     """The share of sets that hold each item, given each query's relation (or OPEN) and each set's weight."""
     shelf = relations[sets.query].astype(np.int64) + 1
     totals = np.bincount(shelf, weights, 1) + 1
-    keys, which = np.unique(shelf[sets.holder] << 32 | sets.items, return_inverse=True)
+    keys, which = np.unique(paired(shelf[sets.holder], sets.items), return_inverse=True)
     unseen = 0.2 * (weights.mean() if len(weights) else 1)
     counts = np.bincount(which, weights[sets.holder]) + unseen
-    return Catalogue.of(keys >> 32, keys & 0xFFFFFFFF, counts / totals[keys >> 32], unseen / totals)
+    shelves, items = parted(keys)
+    return Catalogue.of(shelves, items, counts / totals[shelves], unseen / totals)
 
 
 def crowd(history: History, queries: Rows, related: bool) -> Rows | None:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 from scipy.sparse import csr_array
-from scipy.special import expit, log_expit
 
-from foretell.base.arrays import Bools, Floats, Ints, kernel
+from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.kernels import kernel
 from foretell.base.progress import track
 from foretell.base.threads import chunks, spread
+from foretell.models.odds import sigmoid
 from foretell.models.text.features import Bags
 
 _FOLDS = 5
@@ -78,11 +79,11 @@ def read_mentions(bags: Bags, examples: Examples, wanted: Ints, incomplete: bool
     fair = np.sum([stated[own_folds == fold].any(axis=0) for fold in range(_FOLDS)], axis=0) > 1
     held_out, stated = held_out[:, fair].ravel(), stated[:, fair].ravel()
     slope, shift = _calibration(held_out, stated)
-    coverage = _coverage(expit(slope * held_out[stated] + shift)) if incomplete else 1.0
+    coverage = _coverage(sigmoid(slope * held_out[stated] + shift)) if incomplete else 1.0
 
     found = []
     for chunk in track(chunks(len(wanted), size), "Reading"):
-        chances = expit(slope * scores(wanted[chunk]) + shift)
+        chances = sigmoid(slope * scores(wanted[chunk]) + shift)
         best = np.argsort(-chances, axis=1, kind="stable")[:, :_KEPT]
         chances = np.take_along_axis(chances, best, 1)
         found.append((best, np.minimum(chances / coverage, 0.95 + 0.05 * chances)))
@@ -101,8 +102,8 @@ def _calibration(scores: Floats, stated: Bools) -> tuple[float, float]:
 
     def loss(change: Floats) -> tuple[float, Floats]:
         odds = signs * ((1 + change[0]) * scores + change[1])
-        slopes = -signs * expit(-odds)
-        return change @ change - log_expit(odds).sum(), 2 * change + np.array([slopes @ scores, slopes.sum()])
+        slopes = -signs * sigmoid(-odds)
+        return change @ change + np.logaddexp(0, -odds).sum(), 2 * change + np.array([slopes @ scores, slopes.sum()])
 
     change = minimize(loss, np.zeros(2), jac=True, bounds=[(-0.9, 2), (None, None)]).x
     return 1 + change[0], change[1]

@@ -15,7 +15,6 @@ from foretell.models.calibration import Calibration
 from foretell.models.checking import Judge, Verdicts, examples
 from foretell.models.contract import Job
 from foretell.models.transh.settings import TransH
-from foretell.models.transh.softmax import calibrate
 from foretell.models.transh.space import Placed, Space
 from foretell.models.transh.vectors import Vectors
 
@@ -65,12 +64,11 @@ class TransHPart:
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         calibration = self.relations if side == "relation" else self.entities
         ranking = self._score(history, queries, side)
-        census = history.census[side]
-        if self.raw:
-            late = np.flatnonzero(census.born >= queries.time.min())
-            ranking.scores[:, late] -= np.where(census.born[late] < queries.time[:, None], 0, np.inf)
-        else:
-            calibrate(ranking.scores, calibration, census, queries.time)
+        if not self.raw:
+            return calibration.apply(ranking, history, queries, side)
+        born = history.census[side].born
+        late = np.flatnonzero(born >= queries.time.min())
+        ranking.scores[:, late] -= np.where(born[late] < queries.time[:, None], 0, np.inf)
         return ranking
 
     def for_order_only(self) -> Self:

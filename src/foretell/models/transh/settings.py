@@ -2,14 +2,11 @@
 
 from dataclasses import dataclass
 
-from foretell.base.errors import ForetellError, choose, whole_number
+from foretell.base.errors import choose, number, switch, whole_number
 
 _STEPS = 30_000_000
 _FEWEST_EPOCHS, _SMALL_GRAPH_EPOCHS, _MOST_EPOCHS = 30, 80, 400
 _FEWEST_NEGATIVES, _MOST_NEGATIVES = 4, 32
-
-_LARGEST_COUNTS = {"size": 4096, "negatives": 4096, "epochs": 100_000}
-_LARGEST_NUMBERS = {"rate": 0.5, "margin": 100, "penalty": 100, "pull": 10}
 
 
 @dataclass(frozen=True)
@@ -38,16 +35,17 @@ class TransH:
     """Without it, the model is TransE."""
 
     def __post_init__(self) -> None:
+        whole_number("size", self.size, most=4096)
+        if self.epochs is not None:
+            whole_number("epochs", self.epochs, most=100_000)
+        if self.negatives is not None:
+            whole_number("negatives", self.negatives, most=4096)
+        number("rate", self.rate, most=0.5, positive=True)
+        number("margin", self.margin, most=100, positive=True)
+        number("penalty", self.penalty, most=100)
+        number("pull", self.pull, most=10)
         choose("sampling", self.sampling, ("bern", "unif"))
-        for name, most in _LARGEST_COUNTS.items():
-            value = getattr(self, name)
-            if (value is not None or name == "size") and whole_number(name, value) > most:
-                raise ForetellError(f"{name} must be at most {most:,}, not {value:,}.")
-        for name, largest in _LARGEST_NUMBERS.items():
-            value, may_be_zero = getattr(self, name), name in ("penalty", "pull")
-            if not (isinstance(value, int | float) and 0 <= value <= largest and (value or may_be_zero)):
-                least = "at least 0" if may_be_zero else "above 0"
-                raise ForetellError(f"{name} must be {least} and at most {largest}, not {value!r}.")
+        switch("projection", self.projection)
 
     def epochs_for(self, facts: int) -> int:
         enough = min(max(int(3 * facts**0.5), _SMALL_GRAPH_EPOCHS), _MOST_EPOCHS)

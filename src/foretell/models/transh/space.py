@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
+import scipy
 
 from foretell.base.arrays import Bools, Floats, Ints
 from foretell.data.rows import Rows
@@ -48,7 +48,7 @@ class Space:
         """On `rows`, for the ids and the layout of `history`."""
         relations = history.relations
         if history.layout.undirected:
-            rows = rows.joined(rows._replace(subject=rows.object, object=rows.subject))
+            rows = rows.joined(rows.turned())
         vectors = train(rows, history.entities, relations, settings, seed)
         if history.layout.undirected:
             vectors.translations[:] = 0
@@ -146,7 +146,7 @@ def _padded(array: np.ndarray, length: int) -> np.ndarray:
 def _means(groups: Ints, members: Ints, points: Floats, count: int) -> Floats:
     """[count, D]: the mean of each group's `points[members]`."""
     shares = 1 / np.bincount(groups)[groups].astype(np.float32)
-    return csr_array((shares, (groups, members)), (count, len(points))) @ points
+    return scipy.sparse.csr_array((shares, (groups, members)), (count, len(points))) @ points
 
 
 def _grouped(ids: Ints, points: Floats) -> tuple[Ints, Floats]:

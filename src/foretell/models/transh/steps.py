@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints, kernel, lean_kernel
-from foretell.models.transh.simd import WIDTH, load, prefetch, store, total, zeros
+from foretell.base.arrays import Array, Floats, Ints
+from foretell.base.kernels import kernel, lean_kernel, wide
+from foretell.base.simd import WIDTH, load, prefetch, store, total, zeros
+from foretell.data.rows import ENTITY_BITS
 
 SLACK = 1e-3
 """ε: the cosine between a normal and its translation that goes unpunished."""
@@ -56,7 +58,7 @@ def below(bits: np.uint64, limit: int) -> int:
 
 @kernel
 def _mark(subject: int, relation: int, target: int, words: int) -> tuple[int, np.uint64]:
-    bits = mixed(int(np.int64(relation) << 48 | np.int64(subject) << 24 | np.int64(target)))
+    bits = mixed(int((np.int64(relation) << ENTITY_BITS | np.int64(subject)) << ENTITY_BITS | np.int64(target)))
     mask = np.uint64(0)
     for shift in range(0, 24, 6):
         mask |= np.uint64(1) << (bits >> np.uint64(shift) & np.uint64(63))
@@ -93,7 +95,7 @@ def descend(entities: Floats, planes: Floats, facts: Ints, pool: Ints, rule: Rul
         soon = min(i + _AHEAD, count - 1)
         for row in (facts[soon, 0], facts[soon, 2], ring[window + negatives + _AHEAD - 1]):
             for k in range(0, size, _LINE):
-                prefetch(entities, row, k)
+                prefetch(entities, (wide(row), k))
 
         relation = facts[i, 1]
         normal = 2 * relation

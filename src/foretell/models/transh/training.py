@@ -7,14 +7,15 @@ own copy of the relations, and the copies are merged after the round.
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel
+from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError
+from foretell.base.kernels import kernel
 from foretell.base.progress import track
+from foretell.base.simd import WIDTH
 from foretell.base.threads import spread
 from foretell.data.rows import Rows
 from foretell.graph.triples import fans, first_rows
 from foretell.models.transh.settings import TransH
-from foretell.models.transh.simd import WIDTH
 from foretell.models.transh.steps import Rule, below, descend, fact_filter, mixed
 from foretell.models.transh.vectors import Vectors
 

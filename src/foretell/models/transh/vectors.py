@@ -8,7 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel
 from foretell.base.threads import chunks
 from foretell.data.rows import Rows, Side
 

@@ -12,8 +12,8 @@ from foretell.models.contract import Job
 from foretell.models.evidence.classes.votes import Votes
 from foretell.models.evidence.settings import Evidence
 from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, softmax_loss, train
-from foretell.models.head.losses import log_softmax
 from foretell.models.labelling import Labels, Linear
+from foretell.models.odds import log_softmax
 
 _FOLDS = 10
 _ENOUGH = 5000  # labels, for the head to do better than the linear layer under it

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints
+from foretell.base.arrays import Array, Floats, Ints, paired
 from foretell.data.rows import TIMELESS
 from foretell.graph.history import History
-from foretell.models.evidence.classes.graphs import Matrix, counts, harmonic, indicators, links, scaled, visible
 from foretell.models.labelling import Labels
+from foretell.models.propagation import Matrix, counts, harmonic, indicators, links, scaled, visible
 
 _WALK, _DIFFUSION = 10, 8  # steps
 _PERIODS = 16, 256
@@ -42,7 +42,7 @@ class Votes:
         roles = 2 * np.tile(rows.relation, 2) + role
         yield self._having(nodes, roles)
         if rows.relation.any():
-            yield self._having(nodes, roles.astype(np.int64) << 24 | np.concatenate([rows.object, rows.subject]))
+            yield self._having(nodes, paired(roles, np.concatenate([rows.object, rows.subject])))
         if rows.time.max() > TIMELESS:
             place = np.searchsorted(np.sort(rows.time), rows.time) / rows.size
             for periods in _PERIODS:

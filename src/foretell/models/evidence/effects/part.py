@@ -21,7 +21,7 @@ from foretell.models.evidence.effects.features import features
 from foretell.models.evidence.effects.juries import FEW
 from foretell.models.evidence.settings import Evidence as Settings
 from foretell.models.head import Head, Inputs, Loss, Scaler, Schedule, Shape, train
-from foretell.models.head.losses import log_softmax
+from foretell.models.odds import log_softmax
 
 _FACTS_PER_TRIAL = 32  # keeps the cost in step with the rest of the fit
 _TRIALS = (100, 2000)

@@ -26,9 +26,10 @@ from foretell.models.evidence.events.ranker import CandidateRanker
 from foretell.models.evidence.events.rules import column_of, slot_of
 from foretell.models.evidence.events.sheets import Sheets, triple_sheets
 from foretell.models.head import Inputs
+from foretell.models.shapley import shapley_values, subsets_of
 
 _GROUPS = ("repeats", "rules", "pair")  # the triple itself, the other relation with the strongest rule, the rest
-_SUBSETS = np.arange(2 ** len(_GROUPS))[:, None] >> np.arange(len(_GROUPS)) & 1
+_SUBSETS = subsets_of(len(_GROUPS))
 _REPLAYED = 256  # of the pair's latest events
 _FADED = 0.05  # the strength that a very old event keeps
 _SUBJECT_EVENTS = 128
@@ -54,9 +55,7 @@ def account(ranker: CandidateRanker, lens: Lens, history: History, query: Rows) 
     evidence = _Evidence(lens, history, asked, ends.records[1, 0])
 
     stranger, popular, *subsets, whole = _scores(ranker, lens, sheets, *_steps(ends, evidence.replayed()))
-    others = _SUBSETS.sum(axis=1, keepdims=True) - _SUBSETS
-    orders = np.array([1 / (len(_GROUPS) * math.comb(len(_GROUPS) - 1, size)) for size in range(len(_GROUPS))])
-    weights = dict(zip(_GROUPS, np.array(subsets) @ (orders[others] * (2 * _SUBSETS - 1)), strict=True))
+    weights = dict(zip(_GROUPS, shapley_values(np.array(subsets)), strict=True))
     weights |= {"popularity": popular - stranger, "paths": subsets[0] - popular, "rhythm": whole - subsets[-1]}
 
     reasons, credit = [], defaultdict[int, float](float)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints, lean_kernel
+from foretell.base.arrays import Array, Floats, Ints
+from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN
 from foretell.graph.chains import SCALES, Chains, before, first_from
 from foretell.graph.index import Index, key, pair_key, triple_key

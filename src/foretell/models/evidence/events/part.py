@@ -12,9 +12,9 @@ from foretell.models.contract import Account, Job, oriented
 from foretell.models.evidence.events.account import account
 from foretell.models.evidence.events.describe import Lens
 from foretell.models.evidence.events.ranker import CandidateRanker
-from foretell.models.evidence.events.sequels import Sequels, sequels
 from foretell.models.evidence.events.study import study
 from foretell.models.evidence.settings import Evidence
+from foretell.models.timing.sequels import Sequels, sequels
 
 _RELATION_SHARE = 10  # the head for relations trains on this many times fewer queries
 

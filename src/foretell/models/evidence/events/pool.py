@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, lean_kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN
 from foretell.graph.chains import Chains, before, first_from
 from foretell.graph.index import Index, key, pair_key

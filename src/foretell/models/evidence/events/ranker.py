@@ -21,7 +21,7 @@ from foretell.models.evidence.events.study import Study
 from foretell.models.evidence.events.tuning import Tuning
 from foretell.models.evidence.settings import Evidence
 from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, softmax_loss, train
-from foretell.models.head.losses import log_softmax
+from foretell.models.odds import log_softmax
 
 _ALWAYS = 8  # the best candidates, which are in every training sheet and which every row may look at
 _DRAWN = 13  # further rows in a training sheet, each drawn from a band of ranks

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, lean_kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import before
 from foretell.graph.history import History

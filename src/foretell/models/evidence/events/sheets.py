@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints, lean_kernel
+from foretell.base.arrays import Array, Floats, Ints
+from foretell.base.kernels import lean_kernel, wide
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.index import Index
 from foretell.graph.ranking import PADDING
@@ -80,23 +81,13 @@ def _blank(queries: int, rows: int, width: int) -> Sheets:
 
 
 @lean_kernel
-def _wide(value: int) -> int:
-    """As int64, so that each kernel below is compiled for one type of id."""
-    return int(np.int64(value))
-
-
-@lean_kernel
 def _fill(
     index: Index, lens: Lens, queries: Rows, for_relation: bool, bands: Ints, draws: Floats, pool: Pool, out: Sheets
 ) -> None:
     """Without bands, each query's only row is its own triple."""
     tally, count = pool.tally, bands[-1] if len(bands) else 0
     for q in range(len(queries.time)):
-        entity, relation, other = (
-            _wide(queries.subject[q]),
-            _wide(queries.relation[q]),
-            _wide(queries.object[q]),
-        )
+        entity, relation, other = wide(queries.subject[q]), wide(queries.relation[q]), wide(queries.object[q])
         time = queries.time[q]
         if for_relation:
             gather_relations(index, lens.rules, entity, other, time, pool)
@@ -139,7 +130,7 @@ def _fill(
                     if pool.order[each] == answer_place:
                         rank, out.truth[q] = each, row
                 place, record.blend[1], out.offsets[q, row] = pool.order[rank], rank, np.log(high - low)
-                value = _wide(member(tally, place))
+                value = wide(member(tally, place))
                 if for_relation:
                     describe_asker(index, entity, 2 * value, time, pool, record, False)
             if place >= 0:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from foretell.base.arrays import Floats, Ints
 from foretell.models.evidence.events.sheets import CANDIDATES
-from foretell.models.head.losses import log_softmax
+from foretell.models.odds import log_softmax
 
 _PRIOR = np.array([150.0, *[15.0] * CANDIDATES])  # the precision with which each value is held at 0
 
@@ -24,8 +25,6 @@ class Tuning:
     @classmethod
     def fit(cls, logits: Floats, offsets: Floats, truth: Ints, contexts: Ints, count: int) -> "Tuning":
         """By penalised likelihood. Each relation's values are a shared part plus its own."""
-        from scipy.optimize import minimize
-
         # Scaling each value by its expected curvature lets the search converge in a few steps.
         scale = 1 / np.sqrt(np.append(len(truth), np.bincount(contexts, minlength=count))[:, None] / 4 + _PRIOR)
 
@@ -40,7 +39,9 @@ class Tuning:
             loss = np.sum(_PRIOR * parts**2) / 2 - scores[np.arange(len(truth)), truth].sum(dtype=float)
             return loss, ((np.vstack([own.sum(axis=0), own]) + _PRIOR * parts) * scale).ravel()
 
-        found = minimize(misfit, np.zeros(scale.size), jac=True, method="L-BFGS-B", options={"maxiter": 25})
+        found = scipy.optimize.minimize(
+            misfit, np.zeros(scale.size), jac=True, method="L-BFGS-B", options={"maxiter": 25}
+        )
         parts = found.x.reshape(scale.shape) * scale
         return cls((parts[0] + parts[1:]).astype(np.float32))
 

@@ -4,13 +4,11 @@ Each kind of evidence is either the fact's own or that of a typical false fact. 
 mixture, and the kinds share the difference in log-odds by their Shapley values.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
 from foretell.base.arrays import Floats, Ints
 from foretell.data.rows import Rows
@@ -24,6 +22,8 @@ from foretell.models.evidence.facts.gathering import hidden
 from foretell.models.evidence.facts.knowledge import Knowledge, Questions, Scene
 from foretell.models.evidence.facts.rules import BUDGET, new_walks, walk
 from foretell.models.head import Inputs
+from foretell.models.odds import logit
+from foretell.models.shapley import shapley_values, subsets_of
 
 _KINDS = ("rules", "nearness", "peers", "traits", "embedding", "popularity", "roles")
 _PATHS = 10
@@ -109,7 +109,7 @@ def _weights(checker: Checker, inputs: Inputs, fact: Rows) -> tuple[dict[str, fl
     row = inputs.features[0, 0]
     absent = {"embedding": row[f.NO_VECTOR], "traits": not row[[f.IS_TRAIT, f.IS_BACK_TRAIT]].any()}
     kinds = [kind for kind in _KINDS if not absent.get(kind)]
-    subsets = np.arange(2 ** len(kinds))[:, None] >> np.arange(len(kinds)) & 1
+    subsets = subsets_of(len(kinds))
     # The blend is made of the kinds, so it moves with them. What describes the question stays as it is.
     own = {"blend": subsets.mean(axis=1), **dict(zip(kinds, subsets.T, strict=True))}
     share = np.stack([own.get(feature.kind, np.ones(len(subsets))) for feature in f.FEATURES * 2], axis=1)
@@ -117,9 +117,7 @@ def _weights(checker: Checker, inputs: Inputs, fact: Rows) -> tuple[dict[str, fl
     tokens = inputs.tokens * own["rules"].astype(np.uint16)[:, None, None]
     scores = checker.score(Inputs(features[:, None], tokens, inputs.contexts.repeat(len(subsets), axis=0)))
     chances: Floats = checker.judge.verdicts(scores, fact.relation.repeat(len(subsets))).probability
-    orders = np.array([1 / (len(kinds) * math.comb(len(kinds) - 1, size)) for size in range(len(kinds))])
-    values = logit(chances) @ (orders[subsets.sum(axis=1, keepdims=True) - subsets] * (2 * subsets - 1))
-    return dict(zip(kinds, values.tolist(), strict=True)), float(chances[-1])
+    return dict(zip(kinds, shapley_values(logit(chances)).tolist(), strict=True)), float(chances[-1])
 
 
 def _rule_paths(graph: Adjacency, knowledge: Knowledge, sides: list[tuple[int, ...]]) -> list[_Found]:
@@ -149,9 +147,9 @@ def _events_back_from(graph: Adjacency, edges: Ints, parents: Ints, at: int) -> 
 
 def _shortest_paths(graph: Adjacency, subject: int, other: int, avoid: Avoid) -> list[_Found]:
     """Of the shortest paths, those through the least connected entities, which say the most."""
-    paths = paths_between(graph, subject, other, avoid, _SEARCH, 0, new_tally())
+    paths = paths_between(graph, subject, other, avoid, _SEARCH, -1, new_tally())
     ends = graph.others[np.maximum(paths, 0)]
-    crowds = np.where(paths == ABSENT, 1.0, graph.starts[ends + 1] - graph.starts[ends]).prod(axis=1)
+    crowds = np.where(paths == ABSENT, 1.0, graph.stops[ends] - graph.starts[ends]).prod(axis=1)
     chosen = [path[path != ABSENT] for path in paths[np.lexsort((crowds, (paths != ABSENT).sum(axis=1)))[:_CITED]]]
     chosen = [edges for edges in chosen if len(edges) == len(chosen[0])]
     return [_Found(tuple(graph.events[edges].tolist()), tuple(graph.relations[edges]), np.nan) for edges in chosen]

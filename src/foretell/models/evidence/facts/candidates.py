@@ -6,8 +6,9 @@ budget, so a question costs no more in a large graph, or at a hub, than that.
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel, lean_kernel
-from foretell.graph.adjacency import Adjacency, edges_along, edges_of, wide
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel, lean_kernel, wide
+from foretell.graph.adjacency import Adjacency, edges_along, edges_of
 from foretell.graph.paths import STOP, Avoid, avoids
 from foretell.graph.tally import admit, member, tally_size
 from foretell.models.evidence.facts import features as f
@@ -65,7 +66,7 @@ def spread_out(graph: Adjacency, given: int, avoid: Avoid, tally: Ints, found: F
             chance = found[place, f.NEAR + hop - 1]
             if chance > _LEAST_PUSH[hop]:
                 entity = member(tally, place)
-                low, high = graph.starts[entity], graph.starts[entity + 1]
+                low, high = graph.starts[entity], graph.stops[entity]
                 chance /= high - low
                 for edge in range(low, high if chance > _LEAST_PUSH[hop] else low):
                     if graph.others[edge] != given:
@@ -88,7 +89,7 @@ def ask_peers(graph: Adjacency, relation: int, tally: Ints, found: Floats, value
     size = tally_size(tally)
     for place in range(size):
         entity = member(tally, place)
-        values[place] = nearness(found, place) / (2 * np.sqrt(graph.starts[entity + 1] - graph.starts[entity]))
+        values[place] = nearness(found, place) / (2 * np.sqrt(graph.stops[entity] - graph.starts[entity]))
     peers, total = 0, 0.0
     for rank in range(min(descending(values[:size], order), 10 * _PEERS)):
         low, high = edges_along(graph, member(tally, order[rank]), relation)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.progress import track
@@ -17,6 +16,7 @@ from foretell.models.evidence.facts.folds import Fold
 from foretell.models.evidence.facts.gathering import gather
 from foretell.models.evidence.facts.knowledge import Knowledge, Questions, Scene
 from foretell.models.head import Head, Inputs, Loss, Scaler, Schedule, Shape, train
+from foretell.models.odds import sigmoid
 
 _GENERATED = 4000  # true facts, each with a false one
 _REPEATS = 3  # of a true fact, where there are too few
@@ -109,6 +109,6 @@ def describe(
 def _logistic(truth: Bools) -> Loss:
     def loss(outputs: Floats, queries: Ints) -> tuple[float, Floats]:
         true = truth[queries][:, None, None]
-        return float(np.logaddexp(0, np.where(true, -outputs, outputs)).sum()), expit(outputs) - true
+        return float(np.logaddexp(0, np.where(true, -outputs, outputs)).sum()), sigmoid(outputs) - true
 
     return loss

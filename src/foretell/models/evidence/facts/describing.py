@@ -5,8 +5,9 @@ Each kernel writes to `out`, a candidate's row of features.
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, lean_kernel
-from foretell.graph.adjacency import Adjacency, edges_along, edges_of, first_at_least, wide
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import lean_kernel, wide
+from foretell.graph.adjacency import Adjacency, edges_along, edges_of, first_at_least
 from foretell.graph.paths import Avoid, avoids
 from foretell.graph.tally import place_of
 from foretell.models.evidence.facts import features as f

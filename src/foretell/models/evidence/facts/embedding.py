@@ -6,28 +6,22 @@ the others, and a step is three matrix products.
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from importlib import import_module
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
-from scipy import sparse
+import scipy
 
-from foretell.base.arrays import F, Floats, Ints, kernel, lean_kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel, lean_kernel, summing_kernel, wide
 from foretell.base.progress import track
 from foretell.base.threads import single_threaded_blas
-from foretell.graph.adjacency import Adjacency, edges_along, wide
+from foretell.graph.adjacency import Adjacency, edges_along
 
 _BATCH = 64
 _STRANGERS = 64  # further negatives for each batch, drawn evenly from all entities
 _RATE = 0.2
 _PENALTY = 0.1  # on the squared lengths of the two vectors that make a true fact's score
-
-
-def _summing_kernel(function: F) -> F:
-    """A lean kernel whose sums may be taken in any order, so that they can use vector instructions."""
-    return cast(
-        F, njit(function, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"}, _nrt=False)
-    )
 
 
 class Embedding(NamedTuple):
@@ -39,7 +33,7 @@ class Embedding(NamedTuple):
     """[directed relations, size]."""
 
 
-@_summing_kernel
+@summing_kernel
 def dot(left: Floats, i: int, right: Floats, j: int) -> float:
     """left[i]·right[j]."""
     total = np.float32(0)
@@ -91,6 +85,7 @@ class Trainer:
         return cls(embedding, Embedding(*(np.full((len(table), 1), 1e-6, np.float32) for table in embedding)), rng)
 
     def run(self, graph: Adjacency, passes: int) -> Embedding:
+        import_module("scipy.linalg")  # its BLAS does the products, and must be loaded for its threads to be limited
         owners, sizes = graph.owners(), np.bincount(graph.relations)
         by_relation = np.argsort(graph.relations, kind="stable").astype(np.int32)
         ends = np.cumsum(sizes)
@@ -161,7 +156,7 @@ def _pass(
         _descend(shifts, squares.shifts, relation, sums, one, _RATE)
 
 
-@_summing_kernel
+@summing_kernel
 def _softmax_slope(scores: Floats, drawn: Floats) -> None:
     """In place: the slope of the cross-entropy, with the truth on the diagonal and column j drawn e^drawn[j] times."""
     for i in range(len(scores)):
@@ -195,7 +190,7 @@ def regions(graph: Adjacency, seed: int, size: int = 64, steps: int = 12) -> Flo
     """
     degrees = np.diff(graph.starts)
     weights = np.repeat(1 / np.maximum(degrees, 1), degrees).astype(np.float32)
-    mean = sparse.csr_array((weights, graph.others, graph.starts), shape=(graph.entities, graph.entities))
+    mean = scipy.sparse.csr_array((weights, graph.others, graph.starts), shape=(graph.entities, graph.entities))
     vectors = np.random.default_rng(seed).standard_normal((graph.entities, size), np.float32)
     vectors[degrees == 0] = 0
     for _ in range(steps):

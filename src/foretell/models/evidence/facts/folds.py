@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Bools, Floats, among
 from foretell.base.errors import Unsupported
 from foretell.data.rows import Rows
 from foretell.graph.adjacency import Adjacency, adjacency, adjacency_of
-from foretell.graph.triples import among, first_rows, triple_keys
+from foretell.graph.triples import first_rows, pair_keys, triple_keys
 from foretell.models.contract import Job
 from foretell.models.evidence.facts.embedding import Embedding, Trainer, regions
 from foretell.models.evidence.facts.knowledge import Knowledge
@@ -43,12 +43,14 @@ def study(job: Job, most: int) -> tuple[list[Fold], Knowledge]:
     history, rng = job.history, np.random.default_rng(job.seed)
     whole = adjacency(history)
     facts = history.rows.take(first_rows(history.rows, history.layout.undirected))
-    pairs, pair = np.unique(_pairs(facts), return_inverse=True)
+    pairs, pair = np.unique(pair_keys(facts, undirected=True), return_inverse=True)
     if len(pairs) < _FEWEST:
         raise Unsupported(f"Learning from facts takes at least {_FEWEST} of them, between different pairs of names.")
     valid = facts.take(slice(0)) if job.validation is None else job.validation.true_rows
     valid = valid.take(~among(triple_keys(valid), triple_keys(facts)))
-    hide_pairs = _hides_pairs(facts, np.bincount(pair)[pair] > 1, valid, among(_pairs(valid), pairs))
+    hide_pairs = _hides_pairs(
+        facts, np.bincount(pair)[pair] > 1, valid, among(pair_keys(valid, undirected=True), pairs)
+    )
     chances = min(_SHARE, most / facts.size) * _emphasis(facts, valid, history.relations)[facts.relation]
     groups = pair if hide_pairs else np.arange(facts.size)
     draws = rng.permutation(groups.max() + 1)[groups] / (groups.max() + 1)
@@ -76,10 +78,6 @@ def study(job: Job, most: int) -> tuple[list[Fold], Knowledge]:
     if count > 1:  # a large graph's rules gain next to nothing from its last few facts
         rules = mine_rules(whole, history.relations, hide_pairs, job.seed)
     return folds, learn(whole, rules, trainer.run(whole, (passes + 1) // 2))
-
-
-def _pairs(facts: Rows) -> Ints:
-    return triple_keys(facts._replace(relation=np.zeros_like(facts.relation)), undirected=True)
 
 
 def _hides_pairs(facts: Rows, linked: Bools, valid: Rows, valid_linked: Bools) -> bool:

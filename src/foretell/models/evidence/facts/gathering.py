@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel, lean_kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel, lean_kernel, wide
 from foretell.data.rows import OPEN, UNKNOWN
-from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge, wide
+from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge
 from foretell.graph.paths import Avoid
 from foretell.graph.ranking import PADDING
 from foretell.graph.tally import CAPACITY, admit, clear, member, new_tally, tally_size

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints, kernel, lean_kernel
+from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.kernels import kernel, lean_kernel, wide
 from foretell.base.threads import spread
 from foretell.data.rows import OPEN, UNKNOWN
-from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, first_at_least, wide
+from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, first_at_least
 from foretell.graph.paths import STOP, Avoid, paths_between
 from foretell.graph.tally import CAPACITY, clear, member, new_tally, tally_size
 from foretell.models.evidence.facts.rules import (

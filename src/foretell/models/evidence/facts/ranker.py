@@ -15,7 +15,7 @@ from foretell.models.evidence.facts.gathering import Gathered, answers_of, gathe
 from foretell.models.evidence.facts.knowledge import Knowledge, Questions, Scene
 from foretell.models.evidence.settings import Evidence
 from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, softmax_loss, train
-from foretell.models.head.losses import log_softmax
+from foretell.models.odds import log_softmax
 
 _LEAD = 8  # rows that every row may look at
 _BEST = 20  # candidates that a practice question always shows the head

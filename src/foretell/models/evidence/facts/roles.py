@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from foretell.base.arrays import Array, Bools, Floats, Ints, spans
 from foretell.base.threads import chunks
@@ -58,7 +58,7 @@ def count_roles(graph: Adjacency, slots: Ints) -> Roles:
     first = np.flatnonzero(np.diff(owners, prepend=-1) | np.diff(graph.relations, prepend=-1))
     holders, roles, counts = owners[first], graph.relations[first], np.diff(first, append=len(owners))
     marks = (slots[roles] > 0).astype(np.float32)
-    profiles = sparse.csr_array((marks, (holders, slots[roles])), shape=(graph.entities, slots.max() + 1))
+    profiles = scipy.sparse.csr_array((marks, (holders, slots[roles])), shape=(graph.entities, slots.max() + 1))
     fits = regression(profiles, _RIDGE)
 
     sizes = np.bincount(graph.relations, minlength=len(slots))
@@ -79,7 +79,7 @@ def count_roles(graph: Adjacency, slots: Ints) -> Roles:
     return Roles(slots, fits, starts, ends[order], shares[order], _further(roles, counts, len(slots)))
 
 
-def regression(table: sparse.csr_array, ridge: float) -> Floats:
+def regression(table: "scipy.sparse.csr_array", ridge: float) -> Floats:
     """Row j is the ridge regression of column j on all the others. One inverse gives them all."""
     inverse = np.linalg.inv((table.T @ table).toarray() + ridge * np.eye(table.shape[1]))
     weights = -inverse / np.diag(inverse)[:, None]
@@ -87,7 +87,7 @@ def regression(table: sparse.csr_array, ridge: float) -> Floats:
     return weights.astype(np.float32)
 
 
-def _lacking(profiles: sparse.csr_array, fits: Floats) -> list[Array]:
+def _lacking(profiles: "scipy.sparse.csr_array", fits: Floats) -> list[Array]:
     """For each slot, the rows of `profiles` that best fit the role and do not have it, and how well they fit."""
     found = []
     for some in chunks(len(fits), 64):

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, lean_kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import lean_kernel
 from foretell.graph.adjacency import Adjacency, edges_along
 from foretell.graph.paths import Avoid, avoids
 from foretell.graph.tally import CAPACITY, admit, place_of, tally_size

@@ -6,10 +6,11 @@ A *trait* is a directed relation with a fixed end. Each of the commonest traits 
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy
 
-from foretell.base.arrays import Floats, Ints, lean_kernel
-from foretell.graph.adjacency import Adjacency, edges_of, first_at_least, wide
+from foretell.base.arrays import Floats, Ints, paired, parted
+from foretell.base.kernels import lean_kernel, wide
+from foretell.graph.adjacency import Adjacency, edges_of, first_at_least
 from foretell.models.evidence.facts.roles import regression
 
 MOST_OWN = 256
@@ -30,11 +31,11 @@ class Traits(NamedTuple):
 
 
 def fit_traits(graph: Adjacency, relations: int) -> Traits:
-    keys, trait, holders = np.unique(graph.relations.astype(np.int64) << 24 | graph.others, False, True, True)
+    keys, trait, holders = np.unique(paired(graph.relations, graph.others), False, True, True)
     kept = np.sort(np.argsort(-holders, kind="stable")[: min(_TRAITS, np.count_nonzero(holders >= _FEWEST_HOLDERS))])
-    held = sparse.csr_array((np.ones(len(trait), np.float32), trait, graph.starts))[:, kept]
-    starts = np.searchsorted(keys[kept], np.arange(2 * relations + 1) << 24)
-    return Traits(starts, (keys[kept] & 0xFFFFFF).astype(np.int32), regression(held, _RIDGE))
+    held = scipy.sparse.csr_array((np.ones(len(trait), np.float32), trait, graph.starts))[:, kept]
+    roles, ends = parted(keys[kept])
+    return Traits(np.searchsorted(roles, np.arange(2 * relations + 1)), ends, regression(held, _RIDGE))
 
 
 @lean_kernel

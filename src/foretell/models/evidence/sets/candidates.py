@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, kernel, lean_kernel
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel, lean_kernel
 from foretell.graph.sets import Sets
 from foretell.models.sets.links import KEPT, Links, largest
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import expit
 
 from foretell.base.arrays import Floats
 from foretell.data.rows import OPEN, Rows
@@ -17,6 +16,7 @@ from foretell.models.evidence.sets.inputs import Encoder
 from foretell.models.evidence.sets.tables import Tables
 from foretell.models.evidence.sets.training import Weigher, fit_weigher
 from foretell.models.evidence.settings import Evidence
+from foretell.models.odds import sigmoid
 from foretell.models.sets.asking import bounded
 from foretell.models.sets.contract import Catalogue, Inclusion
 from foretell.models.sets.examples import Corpus
@@ -49,7 +49,7 @@ class SetEvidence:
         unlisted = scene.unlisted(slate)
         logits = self._logits(scene, slate, unlisted).astype(np.float64)
         items = slate.items[:, SPECIAL:]
-        chances, counts = expit(logits[:, SPECIAL:]) * (items >= 0), np.exp(logits[:, :SPECIAL])
+        chances, counts = sigmoid(logits[:, SPECIAL:]) * (items >= 0), np.exp(logits[:, :SPECIAL])
         return Inclusion(items, chances, counts[:, OTHERS] / unlisted, chances.sum(axis=1) + counts.sum(axis=1))
 
     def explain(self, history: History, query: Rows) -> Account:
@@ -59,7 +59,7 @@ class SetEvidence:
         unlisted = scene.unlisted(slate)
         if item >= 0 and item in slate.items[0]:
             column = int(np.argmax(slate.items[0] == item))
-            return account(scene, slate, column, lambda some: bounded(expit(self._logits(scene, some, unlisted))))
+            return account(scene, slate, column, lambda some: bounded(sigmoid(self._logits(scene, some, unlisted))))
         # An item without history gets the weight of any that is not in the catalogue.
         item = item if item >= 0 else history.entities
         weight = self.catalogue.weight(scene.shelves, np.array([[item]]))[0]

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Floats, Ints, among, paired
 from foretell.base.progress import track
 from foretell.base.threads import chunks, spread
 from foretell.graph.history import History
@@ -15,8 +14,8 @@ from foretell.models.evidence.sets.inputs import AGES, Encoder
 from foretell.models.evidence.sets.tables import Tables
 from foretell.models.evidence.settings import Evidence
 from foretell.models.head import Head, Inputs, Loss, Scaler, Schedule, Shape, train
-from foretell.models.head.losses import log_softmax
-from foretell.models.sets.examples import Corpus, Examples, among
+from foretell.models.odds import log_softmax, sigmoid
+from foretell.models.sets.examples import Corpus, Examples
 from foretell.models.sets.folds import deal
 from foretell.models.sets.logistic import fit_logistic
 
@@ -112,7 +111,7 @@ def inclusion_loss(answers: Answers) -> Loss:
     def loss(outputs: Floats, queries: Ints) -> tuple[float, Floats]:
         counts, weights, prior = (column[queries] for column in answers)
         logits = outputs[..., 0] + prior
-        trials, chances, surprise = _trials(counts), expit(logits), np.logaddexp(0, logits)
+        trials, chances, surprise = _trials(counts), sigmoid(logits), np.logaddexp(0, logits)
         value = np.sum(weights * (trials * surprise - counts * logits))
         slope = weights * (trials * chances - counts)
 
@@ -139,7 +138,7 @@ def _draw(
     each = np.arange(examples.size)[:, None]
     counts = examples.hold(each, slate.items).astype(np.float32)
     query, items = examples.pairs()
-    missed = ~among(query, items, each, slate.items)
+    missed = ~among(paired(query, items), np.sort(paired(each, slate.items), None))
     known = scene.knows(items, query)
     counts[:, OTHERS] = np.bincount(query, missed & known, examples.size)
     counts[:, UNSEEN] = np.bincount(query, missed & ~known, examples.size)

@@ -5,7 +5,8 @@ The strongest of them among a pair's latest events is a first guess at the rate 
 
 import numpy as np
 
-from foretell.base.arrays import Floats, lean_kernel
+from foretell.base.arrays import Floats
+from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.chains import Chains, before
 from foretell.graph.history import History

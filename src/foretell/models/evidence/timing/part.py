@@ -15,16 +15,17 @@ from foretell.graph.lookup import latest_times, next_times
 from foretell.models.contract import Job, oriented
 from foretell.models.evidence.events import features as f
 from foretell.models.evidence.events.describe import Lens
-from foretell.models.evidence.events.sequels import Sequels, sequels
 from foretell.models.evidence.events.sheets import triple_sheets
 from foretell.models.evidence.events.study import FOLDS, Reader, study
 from foretell.models.evidence.settings import Evidence
-from foretell.models.evidence.timing import rhythm, survival
-from foretell.models.evidence.timing.cases import draw_cases
+from foretell.models.evidence.timing import rhythm
 from foretell.models.evidence.timing.kicks import kicked_rates, kicks_from
 from foretell.models.evidence.timing.shortlist import shortlist
-from foretell.models.hazard import Hazard
 from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, train
+from foretell.models.timing import survival
+from foretell.models.timing.cases import draw_cases
+from foretell.models.timing.hazard import Hazard
+from foretell.models.timing.sequels import Sequels, sequels
 
 _INTERVALS = 32
 _CASES_PER_EVENT, _LEAST_CASES = 4, 6000

@@ -5,9 +5,9 @@ import numpy as np
 from foretell.base.arrays import Floats
 from foretell.data.rows import TIMELESS
 from foretell.graph.history import History
+from foretell.models.timing.survival import SIGNALS
 
 TIMES = 12  # of a triple's latest times are looked at
-SIGNALS = 5  # see `signals`
 _LOUD = 4  # puts shares on the scale of the other signals, which are logarithms
 _HOURS = 7 * 24
 
@@ -33,8 +33,8 @@ def regularity(past: Floats) -> Floats:
 
 
 def signals(past: Floats, opens: Floats, edges: Floats, profile: Floats, day: float, monday: float) -> Floats:
-    """[Q, interval, signal], for windows that open at `opens`, from the triples' `past` times [Q, TIMES]."""
-    found = np.zeros((len(opens), len(edges) - 1, SIGNALS), np.float32)
+    """[Q, interval, all signals but the last], for windows that open at `opens`, from the `past` times [Q, TIMES]."""
+    found = np.zeros((len(opens), len(edges) - 1, SIGNALS - 1), np.float32)
     some = np.flatnonzero(np.isfinite(past[:, 0]))
     ages = opens[some, None] - past[some]
 

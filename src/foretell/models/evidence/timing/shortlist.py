@@ -6,7 +6,7 @@ import polars as pl
 from foretell.base.arrays import Bools
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.history import History
-from foretell.models.evidence.events.sequels import Sequels
+from foretell.models.timing.sequels import Sequels
 
 _EVENTS = 300_000  # of the latest that match are looked at
 _SEQUELS = 4  # of each relation

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import rel_entr
+import scipy
 
 from foretell.base.arrays import Bools, Floats, Ints, spans
 from foretell.data.rows import TIMELESS, Rows
@@ -57,7 +57,7 @@ def _find(history: History, rng: np.random.Generator) -> Sequels:
 
     # Strength is the divergence of the share from the usual one, with the share shrunk where cases are few.
     shrunk = (hits + 20 * usual) / (cases[first] + 20)
-    divergence = rel_entr(shrunk, usual) + rel_entr(1 - shrunk, 1 - usual)
+    divergence = scipy.special.rel_entr(shrunk, usual) + scipy.special.rel_entr(1 - shrunk, 1 - usual)
     strength = np.where((share > usual) & (hits >= _LEAST_HITS), divergence, 0)
     order = np.argsort(-strength.max(axis=1), kind="stable")[: min(_KEPT, np.count_nonzero(strength.max(axis=1)))]
     at = order, strength.argmax(axis=1)[order]

@@ -7,9 +7,11 @@ that never come count too.
 import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints
+from foretell.data.events import NAMES
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
-from foretell.models.evidence.events.sequels import Sequels
+from foretell.graph.triples import keys_of
+from foretell.models.timing.sequels import Sequels
 
 _FRESH = 0.45  # of seen triples, the share asked about soon after one of their events
 _VARIED = 0.1, 0.4  # of the others and of those, the share with a part swapped, which mostly makes a first-time triple
@@ -40,7 +42,7 @@ def draw_cases(history: History, sequels: Sequels, count: int, rng: np.random.Ge
 
 def _at_any_time(rows: Rows, start: float, count: int, rng: np.random.Generator) -> Rows:
     """Each triple seen before an as-of time is as likely as any other. Later times are likelier."""
-    triple = rows.subject.astype(np.int64) << 39 | rows.relation.astype(np.int64) << 24 | rows.object
+    triple = keys_of(rows, *NAMES)
     firsts = np.unique(triple, return_index=True)[1]
     born, span = np.maximum(rows.time[firsts], start) - start, rows.time[-1] - start
     weight = span**2 - born**2

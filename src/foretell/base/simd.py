@@ -1,4 +1,4 @@
-"""Eight float32 values as one, for kernels: `load`, `store`, `total`, and the operators +, − and *.
+"""For kernels: `prefetch`, and eight float32 values as one, with `load`, `store`, `total`, +, − and *.
 
 The compiler will not vectorise a loop that writes to several rows of one matrix, as they might overlap. Rows here
 are a multiple of WIDTH long, and nothing checks bounds.
@@ -67,17 +67,18 @@ def store(typing: Any, matrix: Any, row: Any, column: Any, pack: Any) -> Any:
 
 
 @_intrinsic
-def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Start bringing a place into the cache."""
+def prefetch(typing: Any, array: Any, place: Any) -> Any:
+    """Start bringing array[place] into the cache. `place` is a tuple of int64."""
 
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), cgutils.voidptr_t)
+        values, indices = context.make_array(array)(context, builder, arguments[0]), arguments[1]
+        item = cgutils.get_item_pointer(context, builder, array, values, cgutils.unpack_tuple(builder, indices))
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
         read, keep_near, data = _INDEX(0), _INDEX(3), _INDEX(1)
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, read, keep_near, data])
+        builder.call(function, [builder.bitcast(item, cgutils.voidptr_t), read, keep_near, data])
 
-    return types.void(matrix, row, column), code
+    return types.void(array, place), code
 
 
 @_intrinsic

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints, spans
-from foretell.models.evidence.timing import rhythm
-from foretell.models.hazard import Hazard
 from foretell.models.head import Loss
+from foretell.models.timing.hazard import Hazard
 
-SIGNALS = rhythm.SIGNALS + 1  # and the kicks
-_TRUSTED = np.array([0] * rhythm.SIGNALS + [0.8], np.float32)  # weights before learning: kicks are rates already
+SIGNALS = 6
+"""Of each interval. The last is a first guess at the logarithm of the rate, against the overall one."""
+_TRUSTED = np.array([0] * (SIGNALS - 1) + [0.8], np.float32)  # weights before learning
 _LOG_ODDS = -40.0, 12.0
 _STEPS = 4
 

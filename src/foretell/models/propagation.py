@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from foretell.base.arrays import Floats, Ints
 from foretell.data.rows import Rows
@@ -24,7 +24,7 @@ def visible(history: History, time: float) -> Rows:
 def counts(rows: Ints, columns: Ints, shape: tuple[int, int], weights: Floats | None = None) -> Matrix:
     """Repeated places add up."""
     values = np.ones(len(rows), np.float32) if weights is None else weights.astype(np.float32)
-    return sparse.csr_array((values, (rows, columns)), shape)
+    return scipy.sparse.csr_array((values, (rows, columns)), shape)
 
 
 def links(rows: Rows, nodes: int, weights: Floats | None = None) -> Matrix:
@@ -36,7 +36,7 @@ def links(rows: Rows, nodes: int, weights: Floats | None = None) -> Matrix:
 def scaled(matrix: Matrix, rows: float = 0, columns: float = 0) -> Matrix:
     """Each entry divided by its row's sum to the power `rows`, and by its column's to the power `columns`."""
     left, right = (np.maximum(matrix.sum(axis=axis), 1e-20) ** -power for axis, power in ((1, rows), (0, columns)))
-    return (sparse.diags_array(left) @ matrix @ sparse.diags_array(right)).tocsr().astype(np.float32)
+    return (scipy.sparse.diags_array(left) @ matrix @ scipy.sparse.diags_array(right)).tocsr().astype(np.float32)
 
 
 def indicators(labels: Labels, nodes: int) -> Floats:

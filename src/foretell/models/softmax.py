@@ -1,15 +1,10 @@
-"""`Calibration.apply` for dense scores, in place and a row at a time, which is several times as fast."""
-
-from collections.abc import Callable
-from typing import cast
+"""A softmax over every id, in place and a row at a time, which is several times as fast as NumPy."""
 
 import numpy as np
-from numba import njit
 
 from foretell.base.arrays import Floats
+from foretell.base.kernels import summing_kernel
 from foretell.base.threads import chunks, spread
-from foretell.graph.history import Census
-from foretell.models.calibration import Calibration
 
 _SCORES = 2**18  # for one thread at a time
 _POWERS = tuple(
@@ -20,17 +15,19 @@ _POWERS = tuple(
 """2^x on [0, 1], to float32's precision. The compiler cannot vectorise `exp`."""
 
 
-def calibrate(scores: Floats, calibration: Calibration, census: Census, times: Floats) -> None:
-    """Turn finite `scores` [Q, ids] into log-probabilities, with −inf for ids that are not known at `times` [Q]."""
-    weights = np.float32(calibration.sharpness), np.float32(np.log1p(-calibration.new))
+def softmax_in_place(scores: Floats, sharpness: float, total: float, born: Floats, times: Floats) -> None:
+    """Turn finite `scores` [Q, ids] into log-shares of `total`, with −inf for ids not born before `times`."""
+    weights, width = (np.float32(sharpness), np.float32(np.log(total))), scores.shape[1]
     spread(
-        lambda rows: _log_softmax(scores[rows], census.born, times[rows], *weights),
-        chunks(len(scores), max(_SCORES // scores.shape[1], 1)),
+        lambda rows: _log_softmax(scores[rows], born, times[rows], *weights, np.empty(width, np.float32)),
+        chunks(len(scores), max(_SCORES // width, 1)),
     )
 
 
-def _rows(scores: Floats, born: Floats, times: Floats, sharpness: float, log_known: float) -> None:
-    barred = np.empty(scores.shape[1], np.float32)
+@summing_kernel
+def _log_softmax(
+    scores: Floats, born: Floats, times: Floats, sharpness: np.float32, log_known: np.float32, barred: Floats
+) -> None:
     for q in range(len(scores)):
         row = scores[q]
         if q == 0 or times[q] != times[q - 1]:
@@ -55,7 +52,3 @@ def _rows(scores: Floats, born: Floats, times: Floats, sharpness: float, log_kno
         shift = log_known - peak - np.log(total)
         for i in range(len(row)):
             row[i] += shift
-
-
-# The sum may be taken in any order. Full fastmath would break the masks of −inf.
-_log_softmax = cast(Callable[..., None], njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})(_rows))

@@ -1,0 +1,55 @@
+"""Python, the command line and HTTP offer the same methods, with the same options and defaults."""
+
+import inspect
+from importlib import import_module
+
+import pytest
+import typer
+
+import foretell as ft
+from foretell.backtesting.run import TASKS
+from foretell.cli import app
+from foretell.forecaster.fitted import METHODS
+from foretell.server.questions import Question
+
+COMMANDS = typer.main.get_command(app).commands
+
+
+def defaults(function):
+    """All parameters but the first, which is the model, the events or the plan."""
+    _, *parameters = inspect.signature(function).parameters.values()
+    return {p.name: None if p.default is p.empty else p.default for p in parameters if p.kind != p.VAR_KEYWORD}
+
+
+def flags(command):
+    """The command's arguments, and the options whose flag is their own name."""
+    parameters = COMMANDS[command.replace("_", "-")].params
+    return {
+        p.name: p.default
+        for p in parameters
+        if p.param_type_name == "argument" or f"--{p.name.replace('_', '-')}" in p.opts
+    }
+
+
+def test_every_public_question_is_listed():
+    public = {name for name, _ in inspect.getmembers(ft.Forecaster, inspect.isfunction) if name[0] != "_"}
+    assert public - set(METHODS) == {"update", "save", "answerer", "window"}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_question_has_the_same_options_everywhere(method):
+    python, command = defaults(getattr(ft.Forecaster, method)), flags(method)
+    assert set(Question(method).body.schema["properties"]) == {*python, "format"}
+    assert set(python) <= set(command)
+    given = {name: str(value) for name, value in python.items() if value is not None}
+    assert given == {name: str(command[name]) for name in given}
+
+
+@pytest.mark.parametrize("verb", ["fit", "backtest", "extract"])
+def test_a_function_has_its_options_on_the_command_line(verb):
+    assert set(defaults(getattr(ft, verb))) <= set(flags(verb))
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_protocol_has_its_options_on_the_command_line(task):
+    assert set(defaults(import_module(f"foretell.backtesting.{task}").run)) <= set(flags("backtest"))
