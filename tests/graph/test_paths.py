@@ -5,7 +5,7 @@ import pytest
 
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.adjacency import ABSENT, adjacency_of
-from foretell.graph.paths import STOP, Avoid, follow, paths_between, sequences_of
+from foretell.graph.paths import STOP, Avoid, follow, paths_between
 from foretell.graph.tally import new_tally
 
 AVOIDED = [Avoid(), Avoid(2), Avoid(0, OPEN, 1), Avoid(0, 0, 1), Avoid(1, 3, 0)]
@@ -50,9 +50,6 @@ def test_all_simple_paths_are_found(avoid):
     walks = [walk for steps in (1, 2, 3) for walk in plain_walks(0, avoid, steps)]
     plain = [by for at, by in walks if at[-1] == 1 and len(set(at)) == len(at)]
     assert sorted(list(path[path != ABSENT]) for path in paths) == sorted(plain)
-    sequences, counts = sequences_of(GRAPH, paths)
-    found = {tuple(sequence[sequence != STOP]): count for sequence, count in zip(sequences, counts, strict=True)}
-    assert found == Counter(tuple(GRAPH.relations[by]) for by in plain)
 
 
 def test_a_hub_is_sampled():

@@ -46,7 +46,7 @@ def _libraries(with_scipy: bool) -> Any:
     """Those loaded by now. Finding them is slow, and only SciPy brings another BLAS."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 class _Blas:
@@ -55,13 +55,15 @@ class _Blas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._callers = 0
-        self._limit: Any = None
+        self._counts: list[tuple[Any, int]] = []
 
     @contextmanager
     def single_threaded(self) -> Iterator[None]:
         with self._lock:
             if not self._callers:
-                self._limit = _libraries("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+                self._counts = [(blas, blas.get_num_threads()) for blas in _libraries("scipy.linalg" in sys.modules)]
+                for blas, _ in self._counts:
+                    blas.set_num_threads(1)
             self._callers += 1
         try:
             yield
@@ -69,7 +71,8 @@ class _Blas:
             with self._lock:
                 self._callers -= 1
                 if not self._callers:
-                    self._limit.restore_original_limits()
+                    for blas, count in self._counts:
+                        blas.set_num_threads(count)
 
 
 _BLAS = _Blas()

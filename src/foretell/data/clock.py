@@ -106,7 +106,9 @@ class Clock:
         missing = ~np.isfinite(ticks)
         whole, part = np.divmod(np.where(missing, 0, ticks), 1)
         values = int(self.origin) // unit + whole.astype(np.int64) * step + (part * step + 1e-6).astype(np.int64)
-        series = pl.Series(name, values.view(f"datetime64[{self.kind.replace('date', 'D')}]") if self.dated else values)
+        series = pl.Series(name, values)
+        if self.dated:
+            series = series.cast(pl.Date if self.kind == "date" else pl.Datetime(self.kind))  # type: ignore[arg-type]
         if self.utc:
             series = series.dt.replace_time_zone("UTC")
         return series.scatter(np.flatnonzero(missing), None) if missing.any() else series

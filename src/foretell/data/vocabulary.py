@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -25,6 +26,7 @@ class Vocabulary:
         self.labelled_kinds: set[int] = set()
         self._ids: tuple[dict[str, int], dict[str, int]] = ({}, {})
         self._labelled: dict[tuple[int, str], list[int]] = {}
+        self._folded = 0, 0, pl.DataFrame(schema={"id": pl.Int64, "word": pl.String})
 
     def __len__(self) -> int:
         return len(self.names)
@@ -87,11 +89,8 @@ class Vocabulary:
 
     def search(self, text: str, among: Bools, k: int) -> list[int]:
         """Ids whose name or label holds `text`, whatever the case; failing that, those spelled like it."""
-        ids = np.flatnonzero(among).tolist()
-        labelled = [i for i in self.labels if i < len(among) and among[i]]
-        words = [self.names[i] for i in ids] + [self.labels[i] for i in labelled]
-        folded = pl.Series(words, dtype=pl.String).str.to_lowercase().str.replace_all("_", " ", literal=True)
-        table = pl.DataFrame({"id": pl.Series(ids + labelled, dtype=pl.Int64), "word": folded})
+        table = self._words()
+        table = table.filter(np.pad(among, (0, len(self) - len(among)))[table["id"].to_numpy()])
         word, wanted = pl.col("word"), text.strip().lower().replace("_", " ")[:200]
         holding = table.filter(word.str.contains(wanted, literal=True))
         if holding.height:
@@ -103,6 +102,18 @@ class Vocabulary:
         shortlist = dict(table.top_k(500, by=shared).sort("id").select("word", "id").iter_rows())
         return list(dict.fromkeys(shortlist[near] for near in get_close_matches(wanted, shortlist, n=k)))
 
+    def _words(self) -> pl.DataFrame:
+        """The `id` and the folded `word` of every name and label. Both only grow, so only new ones are folded."""
+        names, labels, table = self._folded
+        if (names, labels) != (len(self), len(self.labels)):
+            labelled = list(islice(self.labels, labels, None))
+            words = pl.Series(self.names[names:] + [self.labels[i] for i in labelled], dtype=pl.String)
+            folded = words.str.to_lowercase().str.replace_all("_", " ", literal=True)
+            ids = pl.Series([*range(names, len(self)), *labelled], dtype=pl.Int64)
+            table = pl.concat([table, pl.DataFrame({"id": ids, "word": folded})], rechunk=table.n_chunks() > _FEW)
+            self._folded = len(self), len(self.labels), table
+        return table
+
     def to_polars(self) -> pl.DataFrame:
         labels = [self.labels.get(i) for i in range(len(self))]
         columns = {"name": self.names, "kind": np.array(self.kinds, np.uint8), "label": labels}
@@ -110,6 +121,9 @@ class Vocabulary:
 
     def restore(self, table: pl.DataFrame) -> None:
         """Fill an empty vocabulary from what `to_polars` gave."""
-        self.extend(zip(table["name"].to_list(), table["kind"].to_list(), strict=True))
+        self.names, self.kinds = table["name"].to_list(), bytearray(table["kind"].cast(pl.UInt8).to_numpy())
+        for kind, ids in enumerate(self._ids):
+            own = np.flatnonzero(table["kind"].to_numpy() == kind).tolist()
+            ids.update(zip(map(self.names.__getitem__, own), own, strict=True))
         for name, kind, label in table.drop_nulls("label").iter_rows():
             self.label(name, kind, label)

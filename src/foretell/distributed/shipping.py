@@ -124,4 +124,4 @@ def _history(parcel: Parcel) -> History:
 
 
 def _state(history: History) -> tuple[int, int, int]:
-    return len(history), history.entities, history.relations
+    return len(history), *history.sizes

@@ -29,7 +29,7 @@ def case_graph(store: Store, names: RelationNames, before: float = np.inf) -> Ca
     """The graph as of a time. Meanings are read anew after an update, which may bring a relation such as P279."""
     history = store.history
     meanings = history.view(
-        ("meanings", names, history.relations), lambda *_: meanings_of(store.relations, names, history.flip)
+        "meanings", lambda *_: meanings_of(store.relations, names, history.flip), names, history.sizes
     )
     return CaseGraph.of(history, meanings, before)
 

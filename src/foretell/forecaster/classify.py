@@ -14,7 +14,7 @@ from foretell.data.rows import UNKNOWN
 from foretell.forecaster.fitted import Fitted
 from foretell.forecaster.queries import Unknown, as_series, resolve_names, resolve_one, unknown_name
 from foretell.forecaster.store import Store
-from foretell.models.labelling import Labels
+from foretell.models.labelling import Classifier, Labels
 
 MAX_CLASSES = 1000
 MAX_CELLS = 20_000_000  # entities × classes
@@ -49,7 +49,8 @@ class Classifying(Fitted):
             unknown: "fallback" leaves out the labels of nodes without history. Such a node without a label
                 gets the classes' overall shares, and is marked `unknown`.
         """
-        part, store = self.answerer("classify"), self.store
+        part: Classifier = self.answerer("classify")
+        store = self.store
         asked = resolve_one(store, None, None, None, time, unknown)
         tick = float(asked.rows.time[0])
         given, classes, side, strangers = read_labels(store, labels, tick, side, unknown)

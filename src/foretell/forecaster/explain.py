@@ -11,7 +11,7 @@ from foretell.forecaster.fitted import Fitted
 from foretell.forecaster.queries import Unknown, resolve_one
 from foretell.forecaster.store import Store
 from foretell.graph.lookup import latest_events
-from foretell.models.contract import Account, Path, Reason
+from foretell.models.contract import Explainer, Path, Reason
 from foretell.models.timing.sequels import Sequels
 from foretell.results.explanation import Explanation
 
@@ -40,10 +40,11 @@ class Explaining(Fitted):
         """
         self.answerer("explain")
         task = choose("question", question or next(t for t in _MEANINGS if t in self.tasks), _MEANINGS)
-        part, store = self.answerer(task), self.store
+        part: Explainer = self.answerer(task)
+        store = self.store
         asked = resolve_one(store, subject, relation, object, time, unknown)
         asked.require("subject", "object", *([] if task == "next_set" else ["relation"]))  # type: ignore[arg-type]
-        found: Account = part.explain(store.history, asked.rows)
+        found = part.explain(store.history, asked.rows)
 
         names = store.spoken(asked.rows, asked.names)
         reasons = sorted(found.reasons, key=lambda reason: -abs(reason.weight))

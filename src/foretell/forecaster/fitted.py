@@ -82,7 +82,7 @@ class Fitted:
     def _marks(self, asked: Asked, query: Ints) -> list[pl.Series]:
         """The closing columns of every answer: `time`, `in_sample` and `unknown`."""
         return [
-            asked.times.gather(query),
+            asked.times.new_from_index(0, len(query)) if asked.rows.size == 1 else asked.times.gather(query),
             pl.Series("in_sample", asked.rows.time[query] <= self.training.until),
             pl.Series("unknown", asked.fallback[query]),
         ]

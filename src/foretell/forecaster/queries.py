@@ -10,7 +10,7 @@ import polars as pl
 from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.errors import ForetellError, choose
 from foretell.data.events import COLUMNS, NAMES, Events
-from foretell.data.reading import as_names, read_table
+from foretell.data.reading import as_name, as_names, read_table
 from foretell.data.reading.times import parse_times
 from foretell.data.rows import OPEN, UNKNOWN, Rows, Side
 from foretell.forecaster.store import Store
@@ -45,12 +45,12 @@ def resolve(store: Store, queries: Any, keywords: Mapping[str, Any], unknown: Un
     """Read queries. A keyword may be a list, and a single value holds for every query."""
     choose("value of unknown", unknown, ("error", "fallback"))
     table = None if queries is None else _table(store, queries)
-    columns = {name: table[name] for name in COLUMNS if name in table} if table is not None else {}
+    columns: dict[str, Any] = {name: table[name] for name in COLUMNS if name in table} if table is not None else {}
     for name, value in keywords.items():
         if value is not None:
             if name in columns:
                 raise ForetellError(f"{name} is given both as a keyword and as a column of the queries.")
-            columns[name] = as_series(name, value)
+            columns[name] = [value] if name in NAMES and type(value) is str else as_series(name, value)
     sizes = {len(column) for column in columns.values()} - {1} | ({table.height} if table is not None else set())
     if len(sizes) > 1:
         raise ForetellError(f"The parts of the queries differ in length: {sorted(sizes)}.")
@@ -60,7 +60,8 @@ def resolve(store: Store, queries: Any, keywords: Mapping[str, Any], unknown: Un
     names: dict[str, list[str | None]] = {}
     ids = []
     for side in NAMES:
-        given = as_names(columns[side]).to_list() if side in columns else [None]
+        column = columns.get(side, [None])
+        given = list(map(as_name, column)) if isinstance(column, list) else as_names(column).to_list()
         names[side] = given if len(given) == size else given * size
         ids.append(resolve_names(store, side, names[side], ticks, unknown))
     rows = Rows._make([*ids, ticks])

@@ -15,7 +15,7 @@ from foretell.data.rows import Rows
 from foretell.forecaster.fitted import Fitted
 from foretell.forecaster.queries import Asked, Unknown, echo, resolve, resolve_one
 from foretell.graph.lookup import latest_times
-from foretell.models.timing.hazard import Hazard, usual_chance
+from foretell.models.timing.hazard import Hazard, Timer, usual_chance
 from foretell.results.timeline import Timeline
 
 MAX_OUTLOOK = 100_000
@@ -133,10 +133,11 @@ class Timing(Fitted):
 
     def _when(self, asked: Asked, horizon: float, delay: float) -> pl.DataFrame:
         asked.require("subject", "relation")
+        timer: Timer = self.answerer("when")
         store, rows = self.store, asked.rows
         found = np.empty((len(_QUANTILES) + 2, rows.size))
         for chunk in track(chunks(rows.size, _CHUNK), "Timing"):
-            found[:, chunk] = _summary(self.answerer("when").hazard(store.history, rows.take(chunk), delay), horizon)
+            found[:, chunk] = _summary(timer.hazard(store.history, rows.take(chunk), delay), horizon)
         times = [
             store.clock.times(rows.time + delay + np.floor(waits), name)
             for name, waits in zip((*_QUANTILES, "expected"), found[1:], strict=True)

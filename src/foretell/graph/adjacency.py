@@ -61,7 +61,7 @@ class Adjacency(NamedTuple):
 def adjacency(history: History, before: float = np.inf) -> Adjacency:
     """The facts and events from strictly before a time. The whole graph, and the last part asked for, are cached.
 
-    It is packed unless the history has grown since the first call.
+    It is packed unless the history or its ids have grown since the first call.
     """
 
     def build(stale: _Growing | None, seen: int) -> _Growing:
@@ -69,16 +69,15 @@ def adjacency(history: History, before: float = np.inf) -> Adjacency:
             return _Growing(adjacency_of(history.rows, history.entities, history.flip))
         return stale.extend(history, seen)
 
-    whole: Adjacency = history.view("adjacency", build).graph
+    whole: Adjacency = history.view("adjacency", build, history.sizes).graph
     if before > history.latest:
         return whole
-    latest: dict[float, Adjacency] = history.view("earlier adjacency", lambda *_: {})
-    part = latest.get(before)
-    if part is None:
-        latest.clear()
-        whole = whole.packed()
-        part = latest[before] = whole.only(history.rows.time[whole.events] < before)
-    return part
+
+    def earlier(*_: object) -> Adjacency:
+        packed = whole.packed()
+        return packed.only(history.rows.time[packed.events] < before)
+
+    return history.view("earlier adjacency", earlier, before, history.sizes)
 
 
 def adjacency_of(rows: Rows, entities: int, flip: int) -> Adjacency:

@@ -87,7 +87,7 @@ class History:
         self._columns: list[Array] = [np.empty(0, dtype) for dtype in ("i4", "i4", "i4", "f8", "i4")]
         self._size = 0
         self._index: Index | None = None
-        self._views: dict[Hashable, tuple[int, Any]] = {}
+        self._views: dict[Hashable, tuple[int, object, Any]] = {}
         self._building = threading.RLock()
 
     def __len__(self) -> int:
@@ -113,6 +113,11 @@ class History:
         return self.census["relation"].size
 
     @property
+    def sizes(self) -> tuple[int, int]:
+        """The ranges of ids. They can grow without any new event, as when held-out rows are encoded."""
+        return self.entities, self.relations
+
+    @property
     def flip(self) -> int:
         """The inverse of a directed relation is `relation ^ flip`."""
         return int(not self.layout.undirected)
@@ -131,17 +136,17 @@ class History:
                 self._index = extended(empty_index(self.scales, self.layout.undirected), self.rows, 0)
             return self._index
 
-    def view(self, name: Hashable, build: Callable[[T | None, int], T]) -> T:
-        """Something derived from the events, cached until more arrive.
+    def view(self, name: Hashable, build: Callable[[T | None, int], T], *inputs: object) -> T:
+        """Something derived from the events, cached until more arrive or its other `inputs` change.
 
         `build` gets the stale value (None at first) and how many events that had seen.
         """
         with self._building:
-            seen, value = self._views.get(name, (0, None))
-            if value is None or seen != len(self):
+            seen, used, value = self._views.get(name, (0, (), None))
+            if value is None or seen != len(self) or used != inputs:
                 self._views.pop(name, None)  # a build that fails may have half changed the stale value
                 value = build(value, seen)
-                self._views[name] = len(self), value
+                self._views[name] = len(self), inputs, value
             return value
 
     def reserve(self, entities: int, relations: int) -> None:

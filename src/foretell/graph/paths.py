@@ -138,14 +138,6 @@ def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: i
     return paths[:found]
 
 
-def sequences_of(graph: Adjacency, paths: Ints) -> tuple[Ints, Ints]:
-    """The distinct sequences [S, 3] of `paths`, in sorted order, and how many paths have each."""
-    steps = np.where(paths == ABSENT, STOP, graph.relations[np.maximum(paths, 0)])
-    codes = (steps + 1) @ np.array([1 << 34, 1 << 17, 1])
-    _, first, counts = np.unique(codes, return_index=True, return_counts=True)
-    return steps[first], counts
-
-
 @kernel
 def _stride(edges: int, limit: int) -> int:
     return max(1, (edges + limit - 1) // limit)

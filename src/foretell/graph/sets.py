@@ -81,10 +81,7 @@ def cast(history: History) -> Cast:
             census.note(ids, rows.time)
         return found
 
-    found = history.view("cast", build)
-    for census in found:
-        census.reserve(history.entities)
-    return found
+    return history.view("cast", build, history.sizes)
 
 
 def members(history: History, numbers: Ints) -> tuple[Rows, Ints]:

@@ -3,9 +3,12 @@
 import dataclasses
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from foretell.base.errors import ForetellError, choose
+
+if TYPE_CHECKING:
+    from foretell.models.contract import Part
 
 TIMED = ("events", "mixed")
 ORDERED = (*TIMED, "sequences")
@@ -24,7 +27,7 @@ class Entry(NamedTuple):
     data: tuple[str, ...]
     """The kinds of history that it can be fitted on."""
 
-    def load(self) -> Any:
+    def load(self) -> "type[Part]":
         return resolve_name(f"foretell.models.{self.code}")
 
 

@@ -67,9 +67,7 @@ class DGNNPart:
         return (stale or Timeline(network.dynamics(self.fading), network.start(self.seed), self.fitted)).follow(history)
 
     def _timeline(self, history: History) -> Timeline:
-        timeline: Timeline = history.view(self._network, lambda stale, _: self._follow(stale, history))
-        timeline.nodes = history.entities  # ids can be reserved without any new event
-        return timeline
+        return history.view(self._network, lambda stale, _: self._follow(stale, history), history.sizes)
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         scores = link_scores(self._network, self._timeline(history), queries, (side,))[0]

@@ -76,19 +76,14 @@ class CaseGraph:
     def of(cls, history: History, meanings: Meanings, before: float = np.inf) -> "CaseGraph":
         """The graph of what happened strictly before a time. The last one asked for is cached."""
         before = np.inf if before > history.latest else before
-        latest: dict[float, CaseGraph] = history.view("case graph", lambda *_: {})
-        graph = latest.get(before)
-        # Encoding held-out rows makes room for new ids without adding an event, so no cached view notices.
-        current = (meanings, history.entities, history.relations)
-        if graph is None or (graph.meanings, graph.edges.entities, graph.relations) != current:
-            if meanings.restated or adjacency(history).entities != history.entities:
-                rows = restate(history.rows.take(history.rows.time < before), meanings)
-                edges = adjacency_of(rows, history.entities, history.flip)
-            else:
-                edges = adjacency(history, before).packed()
-            latest.clear()
-            graph = latest[before] = cls(edges, meanings, history.relations)
-        return graph
+
+        def build(*_: object) -> CaseGraph:
+            if not meanings.restated:
+                return cls(adjacency(history, before).packed(), meanings, history.relations)
+            rows = restate(history.rows.take(history.rows.time < before), meanings)
+            return cls(adjacency_of(rows, history.entities, history.flip), meanings, history.relations)
+
+        return history.view("case graph", build, before, meanings, history.sizes)
 
     def without(self, entities: Ints) -> "CaseGraph":
         """The graph as it would be if these entities had never been heard of."""

@@ -17,6 +17,7 @@ import numpy as np
 
 from foretell.base.arrays import Array, Floats, Ints
 from foretell.base.kernels import kernel
+from foretell.base.threads import single_threaded_blas
 from foretell.models.head.scaling import Scaler
 
 
@@ -97,7 +98,8 @@ class Head:
 
     def __call__(self, inputs: Inputs) -> Floats:
         """Outputs [Q, C, D]. Each query has its own matrix products, so its batch cannot change it."""
-        return self.forward(inputs, together=False).outputs
+        with single_threaded_blas():  # on a busy machine, waking threads for such small products takes milliseconds
+            return self.forward(inputs, together=False).outputs
 
     def forward(self, inputs: Inputs, together: bool = True) -> "Pass":
         w = self.weights

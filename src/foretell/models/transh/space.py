@@ -5,14 +5,13 @@ before the time of the question count, and the fitted vectors never move.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 import scipy
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints, grown, ranks_within
 from foretell.data.rows import Rows
 from foretell.graph.history import History
 from foretell.graph.triples import fillers, first_rows
@@ -67,57 +66,74 @@ class Space:
 
     def over(self, history: History, times: Floats) -> Iterator[tuple[Ints, Placed]]:
         """The positions in `times` that share one placing, and that placing."""
-        cache: dict[str, _Later] = history.view("later ids", lambda *_: {})
-        later = cache.get("latest")
-        if later is None or later.space is not self or later.sizes != (history.entities, history.relations):
-            later = cache["latest"] = _Later(self, history)
+        later = history.view("later ids", lambda stale, _: self._followed(stale, history), history.sizes, id(self))
         counts = np.searchsorted(later.facts.time, times)
         order = np.argsort(counts, kind="stable")
         for which in np.split(order, np.flatnonzero(np.diff(counts[order])) + 1) if len(times) else ():
             yield which, later.placed(int(counts[which[0]]))
+
+    def _followed(self, stale: "_Later | None", history: History) -> "_Later":
+        return (stale if stale is not None and stale.space is self else _Later(self, history)).follow(history)
 
 
 class _Later:
     """The ids that a history has and the fit had not, and their first facts in order of time."""
 
     def __init__(self, space: Space, history: History) -> None:
-        self.space, self.sizes = space, (history.entities, history.relations)
+        self.space, self._undirected = space, history.layout.undirected
         fitted = space.vectors
-        entities = _padded(fitted.squares > 0, history.entities)
-        relations = _padded(space.counts > 0, history.relations + 1)
         self._radius = np.sqrt(np.median(fitted.squares[fitted.squares > 0]))
-        points = fitted.entities
-        if not entities.all():
-            points = _padded(points, history.entities)
-            scattered = np.random.default_rng(0).standard_normal(((~entities).sum(), points.shape[1]), np.float32)
-            points[~entities] = self._on_sphere(scattered)
-        planes = (_padded(part, len(relations)) for part in (fitted.normals, fitted.translations))
-        self._start = Placed(Vectors(points, *planes), entities, relations)
-        self._latest = 0, self._start
-        self._undirected = history.layout.undirected
+        self._points, self._rng = fitted.entities, np.random.default_rng(0)
+        self._loose, self._scattered = np.empty(0, np.int64), fitted.entities[:0]
+        self.facts, self._seen, self._entities = history.rows.take(slice(0)), 0, 0
 
-        rows = history.rows
-        rows = rows.take(~(entities[rows.subject] & relations[rows.relation] & entities[rows.object]))
+    def follow(self, history: History) -> Self:
+        """Take in the ids and rows that the history has gained. The fitted vectors are not copied again."""
+        fitted = self.space.vectors
+        entities = _padded(fitted.squares > 0, history.entities)
+        relations = _padded(self.space.counts > 0, history.relations + 1)
+        new = self._entities + np.flatnonzero(~entities[self._entities :])
+        if len(new):
+            scattered = self._on_sphere(self._rng.standard_normal((len(new), fitted.entities.shape[1]), np.float32))
+            self._loose, self._scattered = np.append(self._loose, new), np.concatenate([self._scattered, scattered])
+            self._points = grown(self._points, max(history.entities, len(fitted.entities) + 1))  # never the fit's own
+        self._entities = history.entities
+        planes = (_padded(part, len(relations)) for part in (fitted.normals, fitted.translations))
+        self._start = Placed(Vectors(self._points[: history.entities], *planes), entities, relations)
+
+        rows, self._seen = history.rows.take(slice(self._seen, None)), len(history)
+        rows = self.facts.joined(
+            rows.take(~(entities[rows.subject] & relations[rows.relation] & entities[rows.object]))
+        )
         rows = rows.take(np.argsort(rows.time, kind="stable"))
         rows = rows.take(first_rows(rows))
         rows = rows.take(np.argsort(rows.time, kind="stable"))
         wanted = np.zeros(rows.size, bool)
         for ids, known in zip(rows[:3], (entities, relations, entities), strict=True):
-            early = pl.DataFrame({"id": ids}).select(pl.int_range(pl.len()).over("id") < _FIRST)
-            wanted |= early.to_series().to_numpy() & ~known[ids]
+            order = np.argsort(ids, kind="stable")
+            wanted[order] |= (ranks_within(ids[order]) <= _FIRST) & ~known[ids[order]]
         self.facts = rows.take(wanted)
+        self._whole = self._place(self.facts, self._start.vectors.entities)
+        self._latest = self.facts.size, self._whole
+        return self
 
     def placed(self, count: int) -> Placed:
         """From the first `count` facts."""
-        latest = self._latest
+        latest = (count, self._whole) if count == self.facts.size else self._latest
         if latest[0] != count:
-            latest = self._latest = count, self._place(self.facts.take(slice(count)))
+            points = self._start.vectors.entities.copy()
+            latest = self._latest = count, self._place(self.facts.take(slice(count)), points)
         return latest[1]
 
-    def _place(self, facts: Rows) -> Placed:
+    def _place(self, facts: Rows, points: Floats) -> Placed:
+        """It writes the later entities into `points`."""
         start = self._start
-        vectors = Vectors(start.vectors.entities.copy(), start.vectors.normals, start.vectors.translations.copy())
-        points, entities, relations = vectors.entities, start.entities.copy(), start.relations.copy()
+        if len(self._loose):
+            points[self._loose] = self._scattered
+        if not facts.size:
+            return start._replace(vectors=replace(start.vectors, entities=points))
+        vectors = Vectors(points, start.vectors.normals, start.vectors.translations.copy())
+        entities, relations = start.entities.copy(), start.relations.copy()
         subject, relation, target, _ = facts
         for _ in range(_REACH):
             forward = ~start.entities[target] & entities[subject] & relations[relation]
@@ -127,7 +143,8 @@ class _Later:
                 vectors.moved(points[target[backward]], relation[backward], "subject"),
             ]
             ids, means = _grouped(np.concatenate([target[forward], subject[backward]]), np.concatenate(aims))
-            points[ids], entities[ids] = self._on_sphere(means), True
+            if len(ids):
+                points[ids], entities[ids] = self._on_sphere(means), True
 
             joined = ~start.relations[relation] & entities[subject] & entities[target]
             ids, means = _grouped(relation[joined], points[target[joined]] - points[subject[joined]])
@@ -150,5 +167,7 @@ def _means(groups: Ints, members: Ints, points: Floats, count: int) -> Floats:
 
 
 def _grouped(ids: Ints, points: Floats) -> tuple[Ints, Floats]:
-    distinct, groups = np.unique(ids, return_inverse=True)
-    return distinct, _means(groups, np.arange(len(ids)), points, len(distinct))
+    """The distinct ids, and the mean point of each."""
+    order = np.argsort(ids, kind="stable")
+    distinct, starts, counts = np.unique(ids[order], return_index=True, return_counts=True)
+    return distinct, np.add.reduceat(points[order], starts) / counts[:, None].astype(np.float32)
