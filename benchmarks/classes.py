@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 
 import foretell as ft
+from benchmarks.events import worst_band
 
 UNDIRECTED = {"highschool2013": True, "dblp": True, "patent": False}
 
@@ -17,18 +18,20 @@ def run(
     models: str = "evidence,dgnn",
     datasets: str = ",".join(UNDIRECTED),
     known: str = "0.2,0.4,0.6,0.8",
-    repeats: int = 3,
-    epochs: int = 0,
 ) -> dict[str, pl.DataFrame]:
-    """`epochs` shortens the training of dgnn."""
-    chosen = [
-        ft.settings(name, epochs=int(epochs)) if name == "dgnn" and epochs else name for name in models.split(",")
-    ]
-    options = {"task": "classify", "known": [float(share) for share in str(known).split(",")], "repeats": int(repeats)}
+    """`dgnn` replays all events for each question, so it gets one epoch and one split, and is spared dblp."""
     tables = {}
     for name in datasets.split(","):
         folder = data / "streams" / name
         events = ft.read(folder / "events.parquet", undirected=UNDIRECTED[name])
-        report = ft.backtest(events, chosen, labels=folder / "labels.parquet", **options)
-        tables |= {f"{name}: {title.lower()}": report.tables[title] for title in ("Scores", "Reliability", "Cost")}
+        options = {"task": "classify", "labels": folder / "labels.parquet"}
+        options["known"] = [float(share) for share in str(known).split(",")]
+        for model in models.split(","):
+            if model != "dgnn":
+                report = ft.backtest(events, model, **options)
+            elif name != "dblp":
+                report = ft.backtest(events, ft.settings(model, epochs=1), repeats=1, **options)
+            else:
+                continue
+            tables[f"{name}, {model}"] = report.scores.with_columns(worst_band=pl.lit(worst_band(report), float))
     return tables

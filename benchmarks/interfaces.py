@@ -22,6 +22,7 @@ from foretell.models.registry import MODELS, models_for
 
 FITS = [(name, "events") for name in MODELS if name not in ("transh", "evcbr")]
 FITS += [(name, "facts") for name in MODELS if name in models_for("check", "facts") + models_for("effects", "facts")]
+ALIKE = ("frequency", "popularity", "transitions")  # they share the kernels of recency
 ARGUMENTS = ("name", "text", "labels")  # on the command line; all others are flags
 CALLS, BUDGET = 50, 0.5  # at most; seconds
 
@@ -33,7 +34,17 @@ def run(data: Path, models: str = ",".join(MODELS), sizes: str = "500,200000") -
             fits = [(name, kind) for name, kind in FITS if name in models.split(",")]
             rows = [row for name, kind in fits for row in measure(name, kind, size, Path(scratch))]
         tables[f"Each method on {size:,} rows"] = pl.DataFrame(rows)
-    return tables
+    firsts = [first_run(name, kind) for name, kind in FITS if name in models.split(",") and name not in ALIKE]
+    return tables | {"`foretell fit` on 500 rows, in seconds": pl.DataFrame(firsts)}
+
+
+def first_run(name: str, kind: str) -> dict[str, Any]:
+    """With an empty cache of kernels, and then with a full one."""
+    with tempfile.TemporaryDirectory() as folder:
+        write(source := Path(folder) / "rows.csv", 500, 50, "instants" if kind == "events" else "none")
+        words = ["fit", source, "--model", name, "--output", Path(folder) / "model"]
+        first, later = (process("fit", "-m", "foretell", *words, NUMBA_CACHE_DIR=folder)["seconds"] for _ in range(2))
+    return {"model": name, "data": kind, "first run": first, "later runs": later}
 
 
 def brief(name: str) -> Any:

@@ -31,11 +31,12 @@ DGNN = {
     "new links": {"repeats": 0},
     "new links; no propagation": {"repeats": 0, "propagation": False},
 }
+LISTED = {"new_links": "default,no propagation,new links", "rolling": "default"}
 WEEKS = {"icews14": "7d", "icews500": 7 * 24}
 SPEEDS = {
-    "ghnn": ("ghnn", {}, ("icews14", "icews500")),
+    "ghnn": ("ghnn", {}, ("icews14",)),
     "ghnn; whole softmax": ("ghnn", GHNN["whole softmax"], ("icews14",)),
-    "dgnn": ("dgnn", {}, ("uci", "dnc")),
+    "dgnn": ("dgnn", {}, ("uci",)),
 }
 
 
@@ -47,13 +48,13 @@ def run(
     epochs: int = 0,
     device: str = "auto",
 ) -> dict[str, pl.DataFrame]:
-    """`epochs` shortens the training of both models."""
+    """`variants=all` adds the ablations that the docs do not list. `epochs` shortens the training of both models."""
     common = {"device": device} | ({"epochs": int(epochs)} if epochs else {})
     tables: dict[str, list[pl.DataFrame]] = {}
     wanted = parts.split(",")
 
     def among(given: str, options: Any) -> list[str]:
-        return [option for option in options if not given or option in given.split(",")]
+        return [option for option in options if given in ("", "all") or option in given.split(",")]
 
     def note(title: str, name: str, table: pl.DataFrame) -> None:
         label = (
@@ -66,11 +67,12 @@ def run(
     with TemporaryDirectory() as folder:
 
         def ghnn(name: str, variant: str) -> Any:
-            """Through its checkpoint, one training serves both of GHNN's backtests."""
-            return ft.settings("ghnn", checkpoint=f"{folder}/{name} {variant}", **common | GHNN[variant])
+            """Through its checkpoint, one training serves both of GHNN's backtests. The larger set gets one epoch."""
+            values = ({"epochs": 1} if name == "icews500" else {}) | common | GHNN[variant]
+            return ft.settings("ghnn", checkpoint=f"{folder}/{name} {variant}", **values)
 
         for name in among(datasets, ["icews14"]) if "ghnn" in wanted else ():
-            models = [ghnn(name, variant) for variant in among(variants, GHNN)]
+            models = [ghnn(name, variant) for variant in among(variants or "default,no history", GHNN)]
             note("GHNN, rolling", name, ft.backtest(source(data, name), models).scores)
         for name in among(datasets, WEEKS) if "when" in wanted else ():
             options = {"task": "when", "within": WEEKS[name], "sample": 20_000}
@@ -79,9 +81,11 @@ def run(
                 note(f"When: {title.lower()}", name, report.tables[title])
     for part, task in (("new_links", "new_links"), ("rolling", "predict")):
         for name in among(datasets, ["uci", "dnc"]) if part in wanted else ():
-            models = [ft.settings("dgnn", **common | DGNN[variant]) for variant in among(variants, DGNN)]
+            models = [
+                ft.settings("dgnn", **common | DGNN[variant]) for variant in among(variants or LISTED[part], DGNN)
+            ]
             note(f"DGNN, {part}", name, ft.backtest(source(data, name), models, task=task).scores)
-    for label in among(variants, SPEEDS) if "speed" in wanted else ():
+    for label in among(variants or "ghnn,dgnn", SPEEDS) if "speed" in wanted else ():
         model, values, names = SPEEDS[label]
         for name in among(datasets, names):
             row = in_new_process(one_epoch, source(data, name), model, common | values)

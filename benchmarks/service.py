@@ -22,7 +22,7 @@ RATE = 1000  # events a second
 
 
 def run(
-    data: Path, model: str | None = None, questions: int = 2000, seconds: float = 15, rounds: int = 5
+    data: Path, model: str | None = None, questions: int = 1000, seconds: float = 6, rounds: int = 3
 ) -> dict[str, pl.DataFrame]:
     """`model` is a file that was fitted on the train split. Without it, the default model is fitted first."""
     source = Path(data) / "events" / "icews18"

@@ -29,13 +29,14 @@ def run(data: Path, name: str = "icews14") -> dict[str, pl.DataFrame]:
             process(f"`foretell fit` on all of {name}", "-m", "foretell", "fit", folder, "-o", path),
             process(f"backtest of {name}, baselines included", "-c", FIT_AND_SCORE, data, name),
             process("backtest of uci, baselines included", "-c", FIT_AND_SCORE, data, "uci"),
-            process("`foretell --help`", "-m", "foretell", "--help"),
-            process("importing polars, numba, typer and rich", "-c", "import polars, numba, typer, rich.table"),
-            process("`foretell predict`", "-m", "foretell", "predict", path, *query),
-            process("`foretell when`", "-m", "foretell", "when", path, *query, "--within", "7d"),
-            process("`foretell explain`", "-m", "foretell", "explain", path, *query, "--object", asked["object"]),
-            process("`foretell outlook`", "-m", "foretell", "outlook", path, "--within", "7d"),
         ]
+        for work, *arguments in (
+            ("`foretell --help`", "-m", "foretell", "--help"),
+            ("importing polars, numba, typer and rich", "-c", "import polars, numba, typer, rich.table"),
+            ("`foretell predict`", "-m", "foretell", "predict", path, *query),
+        ):
+            runs = sorted((process(work, *arguments) for _ in range(5)), key=lambda found: found["seconds"])
+            processes.append(runs[2])
         return {"Whole processes": pl.DataFrame(processes), f"Calls on {name}": calls(folder, path)}
 
 

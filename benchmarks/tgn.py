@@ -15,7 +15,7 @@ SIZE, BATCH, NEIGHBOURS = 100, 200, 10
 
 def run(data: Path, name: str = "uci") -> dict[str, pl.DataFrame]:
     if not find_spec("torch_geometric"):
-        raise SystemExit('This benchmark needs its peer: pip install ".[peers]"')
+        return {"Beside TGN": pl.DataFrame({"skipped": ["PyTorch Geometric is not installed"]})}
     events = ft.read(source(data, name))
     train, *later = Plan(events, None, None, [], (0.7, 0.15), None, 0).by_time()
     ft.fit(ft.simulate(60), tasks=["predict"])  # loads the kernels

@@ -7,8 +7,8 @@ from foretell.data.events import Layout
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import before
 from foretell.graph.history import History
-from foretell.graph.index import have_happened, key
-from foretell.graph.lookup import event_counts, latest_events, latest_times, next_times
+from foretell.graph.index import key
+from foretell.graph.lookup import event_counts, have_happened, latest_events, latest_times, next_times
 
 SCALES = np.array([1.5, 4.0, 12.0, 50.0])
 
@@ -46,9 +46,10 @@ def test_look_ups_equal_plain_scans(undirected):
     rng = np.random.default_rng(0)
     rows, queries = random_rows(rng, 400), random_rows(rng, 100)
     rows.time[:20] = TIMELESS
-    index = grown_in_batches(rows, rng, undirected).index
+    history = grown_in_batches(rows, rng, undirected)
+    index = history.index
     found = zip(
-        have_happened(index, queries),
+        have_happened(history, queries),
         event_counts(index, queries),
         next_times(index, queries),
         latest_times(index, queries, 3),

@@ -12,7 +12,7 @@ from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.data.rows import OPEN, Rows
 from foretell.forecaster.forecaster import Forecaster
 from foretell.graph.history import History
-from foretell.graph.index import have_happened
+from foretell.graph.lookup import have_happened
 from foretell.graph.sets import sequences, whose
 from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import reliability
@@ -114,7 +114,7 @@ def _ask(model: Forecaster, examples: Examples, k: int) -> _Outcome:
     (query, items, scores), expected = next_items(model.answerer("next_set"), history, queries, k)
 
     def repeated(which: Ints, items: Ints) -> Bools:
-        return have_happened(history.index, whose(queries.subject[which], queries.time[which])._replace(object=items))
+        return have_happened(history, whose(queries.subject[which], queries.time[which])._replace(object=items))
 
     own, true = examples.pairs()
     repeats = np.bincount(own[repeated(own, true)], minlength=examples.size)

@@ -8,7 +8,7 @@ import polars as pl
 from foretell.backtesting.plan import Plan, of_model, reveal, time_blocks
 from foretell.backtesting.scoring import read_sides, rivals_of, score_rows
 from foretell.base.errors import choose
-from foretell.graph.index import have_happened
+from foretell.graph.lookup import have_happened
 from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import reliability
 from foretell.metrics.ranks import rank_scores
@@ -44,7 +44,7 @@ def run(plan: Plan, mode: str = "rolling", sides: str | Sequence[str] | None = N
         outcomes, forecasts = (pl.concat(part) for part in zip(*found, strict=True))
         rank = outcomes["raw" if raw else "filtered"].to_numpy()
         times = np.tile(rows.time, len(asked))
-        repeat = np.tile(have_happened(model.store.history.index, rows), len(asked))
+        repeat = np.tile(have_happened(model.store.history, rows), len(asked))
         for events, among in (("all", np.ones_like(repeat)), ("repeats", repeat), ("first-time", ~repeat)):
             summary = summarise(rank_scores(rank[among]), time_blocks(times[among]))
             scores.append({"model": label, "events": events, "queries": int(among.sum()), **summary})

@@ -12,7 +12,7 @@ from foretell.data.rows import OPEN, Rows, Side
 from foretell.forecaster.queries import Asked, Unknown, as_series, resolve_names
 from foretell.forecaster.store import Store
 from foretell.graph.history import History
-from foretell.graph.index import have_happened
+from foretell.graph.lookup import have_happened
 from foretell.graph.ranking import Allowed
 
 
@@ -47,7 +47,7 @@ def seen_before(history: History, rows: Rows, side: Side, any_relation: bool) ->
         each = rows.take(np.repeat(queries, ids.shape[1])).having(side, ids.flatten())
         if any_relation:
             each = each._replace(relation=np.full(each.size, OPEN, np.int32))
-        return have_happened(history.index, each).reshape(ids.shape)
+        return have_happened(history, each).reshape(ids.shape)
 
     return seen
 

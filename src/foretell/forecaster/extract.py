@@ -13,7 +13,7 @@ from foretell.forecaster.forecaster import Forecaster
 from foretell.forecaster.lexicon import Lexicon
 from foretell.forecaster.queries import echo, resolve
 from foretell.forecaster.sentences import Found, read_sentences
-from foretell.graph.index import have_happened
+from foretell.graph.lookup import have_happened
 from foretell.models.checking import verdicts_of
 from foretell.models.odds import logit, sigmoid
 from foretell.models.text.features import Bags, bags_of
@@ -153,7 +153,7 @@ def _weighed(facts: pl.DataFrame, model: Forecaster | None, weight: float) -> pl
     if model is not None:
         history = model.store.history
         asked = resolve(model.store, facts.select(NAMES), {}, "fallback")
-        known = have_happened(history.index, asked.rows)
+        known = have_happened(history, asked.rows)
         if weight and "check" in model.tasks:
             graph[~asked.fallback] = verdicts_of(model.answerer("check"), history, asked.rows.take(~asked.fallback))[0]
         facts = facts.with_columns(echo(model.store, asked, np.arange(len(facts)), {})[3:])

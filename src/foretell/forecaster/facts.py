@@ -13,7 +13,7 @@ from foretell.data.rows import OPEN
 from foretell.forecaster.choices import listed
 from foretell.forecaster.fitted import Fitted
 from foretell.forecaster.queries import Unknown, echo, resolve
-from foretell.graph.index import have_happened
+from foretell.graph.lookup import have_happened
 from foretell.graph.ranking import DENSE_SCORES, Best, Ranking, best
 from foretell.graph.triples import first_rows
 from foretell.models.checking import verdicts_of
@@ -52,7 +52,7 @@ class Checking(Fitted):
         verdicts = [
             pl.Series("probability", probability, pl.Float64),
             pl.Series("plausible", plausible),
-            pl.Series("known", have_happened(history.index, asked.rows)),
+            pl.Series("known", have_happened(history, asked.rows)),
         ]
         return pl.DataFrame([pl.Series("query", query), *names[:3], *verdicts, *names[3:], *self._marks(asked, query)])
 

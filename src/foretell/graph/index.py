@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel
 from foretell.base.threads import spread
 from foretell.data.rows import ENTITY_BITS, OPEN, RELATION_BITS, Rows
-from foretell.graph.chains import Chains, before, empty_chains, insert
+from foretell.graph.chains import Chains, empty_chains, insert
 
 _WORTH_THREADS = 2000  # events
 
@@ -102,22 +102,3 @@ def _entries(
         else:
             keys[at] = key(entity if table <= 3 else OPEN, relation if table % 2 == 0 else OPEN, OPEN)
         times[at], others[at], relations[at] = rows.time[i], other, entity if table == 4 else relation
-
-
-def have_happened(index: Index, rows: Rows) -> Bools:
-    """Whether each triple came before its time. With the relation OPEN: whether the two ends had met."""
-    return _have_happened(index.triples, index.pairs, index.flip, rows)
-
-
-@kernel
-def _have_happened(triples: Chains, pairs: Chains, flip: int, rows: Rows) -> Bools:
-    found = np.empty(len(rows.time), np.bool_)
-    for i in range(len(found)):
-        subject, relation, other = rows.subject[i], rows.relation[i], rows.object[i]
-        if relation == OPEN:
-            start, end = before(pairs.slots, pairs.entries, pair_key(subject, other), rows.time[i])
-        else:
-            pattern = triple_key(subject, 2 * relation, other, flip)
-            start, end = before(triples.slots, triples.entries, pattern, rows.time[i])
-        found[i] = end > start
-    return found

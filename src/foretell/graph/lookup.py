@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, TIMELESS, Rows
+from foretell.graph.adjacency import ABSENT, adjacency, find_edges
 from foretell.graph.chains import Chains, before, first_from
+from foretell.graph.history import History
 from foretell.graph.index import Index, key, pair_key, triple_key
 
 
@@ -80,3 +82,25 @@ def _around(triples: Chains, roles: Chains, flip: int, rows: Rows, most: int) ->
                 past[q, place] = entries[end - 1].time
                 end = first_from(entries, start, end, past[q, place])
     return past, following, counts
+
+
+def have_happened(history: History, rows: Rows) -> Bools:
+    """Whether each triple came before its time. With the relation OPEN: whether the two ends had met."""
+    if history.kind == "facts" and np.all(rows.relation != OPEN):  # the index would take ten times the graph's memory
+        return find_edges(adjacency(history), rows.subject, 2 * rows.relation, rows.object) != ABSENT
+    index = history.index
+    return _have_happened(index.triples, index.pairs, index.flip, rows)
+
+
+@kernel
+def _have_happened(triples: Chains, pairs: Chains, flip: int, rows: Rows) -> Bools:
+    found = np.empty(len(rows.time), np.bool_)
+    for i in range(len(found)):
+        subject, relation, other = rows.subject[i], rows.relation[i], rows.object[i]
+        if relation == OPEN:
+            start, end = before(pairs.slots, pairs.entries, pair_key(subject, other), rows.time[i])
+        else:
+            pattern = triple_key(subject, 2 * relation, other, flip)
+            start, end = before(triples.slots, triples.entries, pattern, rows.time[i])
+        found[i] = end > start
+    return found
