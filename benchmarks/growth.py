@@ -14,7 +14,7 @@ from benchmarks.interfaces import question
 
 METHODS = {
     "events": {"predict": 200, "when": 200, "explain": 50, "next_set": 50, "outlook": 3},
-    "facts": {"predict": 200, "check": 200, "explain": 50, "effects": 9},
+    "facts": {"predict": 200, "check": 200, "explain": 50, "effects": 60},
 }
 """Each with its number of calls."""
 HUB = {"subject": "account 0", "relation": "action 0"}

@@ -18,7 +18,7 @@ wide = cast(Callable[[Any], int], np.int64)
 """An int32 or a literal as an int64. Each other type of argument would compile a kernel once more."""
 
 _ROOT = Path(__file__).parents[2]
-_IMPORT = re.compile(r"^from (foretell[\w.]*) import ([\w, ]*)", re.MULTILINE)
+_IMPORT = re.compile(r"^from (foretell[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 def kernel(function: F) -> F:

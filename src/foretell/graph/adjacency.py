@@ -11,11 +11,13 @@ from foretell.base.arrays import Array, Bools, Ints, grown, spans
 from foretell.base.kernels import kernel, lean_kernel, wide
 from foretell.data.rows import ENTITY_BITS, RELATION_BITS, Rows
 from foretell.graph.history import History
+from foretell.graph.sorting import distinct
 
 ABSENT = -1
 """The number of an edge that does not exist."""
 
 
+_DIRECTED_BITS = RELATION_BITS + 1
 _SCAN = 8  # values. Counting so few is faster than halving them, as neither has a branch to mispredict
 
 
@@ -91,11 +93,14 @@ def _edges(rows: Rows, flip: int) -> list[Ints]:
     """The near end, directed relation, far end and earliest row of each distinct edge, sorted."""
     order = np.argsort(rows.time, kind="stable").astype(np.int32)
     subject, relation, other, _ = rows.take(order)
-    both = ((subject, other), (2 * relation, 2 * relation ^ flip), (other, subject))
-    columns = [np.stack(pair, axis=1, dtype=np.int32).ravel() for pair in both]
-    keys = (columns[0].astype(np.int64) << RELATION_BITS + 1 | columns[1]) << ENTITY_BITS | columns[2]
-    first = np.unique(keys.view(np.uint64), return_index=True)[1]
-    return [*(column[first] for column in columns), order[first // 2]]
+    keys = np.empty((rows.size, 2), np.int64)
+    for side, (near, directed, far) in enumerate(
+        ((subject, 2 * relation, other), (other, 2 * relation ^ flip, subject))
+    ):
+        keys[:, side] = (near.astype(np.int64) << _DIRECTED_BITS | directed) << ENTITY_BITS | far
+    edges, first = distinct(keys.ravel())
+    fields = (_DIRECTED_BITS + ENTITY_BITS, ENTITY_BITS), (ENTITY_BITS, _DIRECTED_BITS), (0, ENTITY_BITS)
+    return [*((edges >> shift).astype(np.int32) & (1 << bits) - 1 for shift, bits in fields), order[first >> 1]]
 
 
 class _Growing:

@@ -8,6 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from foretell.base.arrays import Array, Floats, Ints
 from foretell.base.kernels import kernel, wide
@@ -38,8 +39,10 @@ class Chains(NamedTuple):
     """How many slots, and how many entries, are taken."""
 
 
-def empty_chains(keys: int = 0, entries: int = 0) -> Chains:
-    """With room for about this many keys and entries, and some more."""
+def empty_chains(*expected: Ints) -> Chains:
+    """With room for the `expected` keys, and some more. Growing a large table would hold two copies of it at once."""
+    keys = sum(int(pl.Series(each).approx_n_unique()) for each in expected)  # type: ignore[arg-type, misc]
+    entries = sum(map(len, expected))
     return Chains(np.zeros(16 + keys * 7 // 4, SLOT), np.empty(entries * 3 // 2, ENTRY), np.zeros(2, np.int64))
 
 

@@ -8,7 +8,6 @@ both are 2·r. The inverse of a directed relation is therefore `relation ^ flip`
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel
@@ -74,9 +73,7 @@ def extended(index: Index, rows: Rows, first: int) -> Index:
         size = rows.size * (2 if 2 <= table <= 4 else 1)
         keys, times, others, relations = (np.empty(size, dtype) for dtype in ("i8", "f8", "i4", "i4"))
         _entries(table, rows, numbers, index.flip, keys, times, others, relations)
-        chains = index[table]
-        if not first and rows.size > _WORTH_THREADS:  # growing a large table would hold two copies of it at once
-            chains = empty_chains(int(pl.Series(keys).approx_n_unique()), len(keys))  # type: ignore[arg-type]
+        chains = empty_chains(keys) if not first and rows.size > _WORTH_THREADS else index[table]
         return insert(chains, keys, times, others, relations, index.rates)  # type: ignore[arg-type]
 
     tables = range(6)

@@ -107,12 +107,14 @@ class Sequences(NamedTuple):
     @classmethod
     def of(cls, history: History, rows: Rows, numbers: Ints, stale: "Sequences | None" = None) -> "Sequences":
         """From what `members` gave, added to `stale`, whose arrays it takes over."""
-        chains, by_relation, _, count = stale or (empty_chains(), history.relations > 1, None, 0)
-        order = np.argsort(rows.time, kind="stable")
-        rows, numbers = rows.take(order), numbers[order]
-        for relation in (OPEN, rows.relation.astype(np.int64))[: 1 + by_relation]:
-            keys = _key(rows.subject.astype(np.int64), relation, OPEN)
-            chains = insert(chains, keys, rows.time, rows.object, numbers, 1 / history.scales)
+        by_relation = history.relations > 1
+        if np.any(rows.time[1:] < rows.time[:-1]):
+            order = np.argsort(rows.time, kind="stable")
+            rows, numbers = rows.take(order), numbers[order]
+        tables = [_key(rows.subject.astype(np.int64), r, OPEN) for r in (OPEN, rows.relation)[: 1 + by_relation]]
+        chains, count = (stale.chains, stale.set_count) if stale else (empty_chains(*tables), 0)
+        while tables:
+            chains = insert(chains, tables.pop(0), rows.time, rows.object, numbers, 1 / history.scales)
         return cls(chains, by_relation, history.sets, max(count, int(history.sets[numbers].max(initial=NO_SET)) + 1))
 
     def before(self, queries: Rows, sets: int = ALL, events: int = ALL) -> Sets:

@@ -4,6 +4,7 @@ import numpy as np
 
 from foretell.base.arrays import Floats, Ints, paired, parted
 from foretell.data.rows import ENTITY_BITS, RELATION_BITS, Rows, Side
+from foretell.graph.sorting import distinct
 
 CATEGORIES = ("1-1", "1-N", "N-1", "N-N")
 
@@ -34,7 +35,7 @@ def triple_keys(rows: Rows, undirected: bool = False) -> Ints:
 
 def first_rows(rows: Rows, undirected: bool = False) -> Ints:
     """The position of each distinct triple's first row, in the order of `triple_keys`."""
-    return np.unique(triple_keys(rows, undirected), return_index=True)[1]
+    return distinct(triple_keys(rows, undirected))[1]
 
 
 def fillers(rows: Rows, ends: Ints) -> tuple[Ints, Ints]:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from foretell.base.arrays import Array, Ints
+from foretell.base.arrays import Array, Ints, ranks_within
 from foretell.base.threads import chunks
 from foretell.graph.history import History
 from foretell.graph.sets import Sequences, sequences, whose
@@ -77,7 +77,7 @@ class SetCourse:
         if not self.valid.size:
             return None
         (query, items, _), _ = next_items(self.reader(network), self.history, self.valid.queries, _K)
-        rank = np.arange(1, len(query) + 1) - np.searchsorted(query, query)
+        rank = ranks_within(query)
         return float(set_scores(query, rank, self.valid.hold(query, items), self.valid.sizes, _K)["ndcg"].mean())
 
     def data(self) -> Iterable[Array]:

@@ -10,6 +10,7 @@ from foretell.base.arrays import Bools, Floats, Ints
 from foretell.data.events import NAMES
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
+from foretell.graph.sorting import distinct
 from foretell.graph.triples import keys_of
 from foretell.models.timing.sequels import Sequels
 
@@ -43,7 +44,7 @@ def draw_cases(history: History, sequels: Sequels, count: int, rng: np.random.Ge
 def _at_any_time(rows: Rows, start: float, count: int, rng: np.random.Generator) -> Rows:
     """Each triple seen before an as-of time is as likely as any other. Later times are likelier."""
     triple = keys_of(rows, *NAMES)
-    firsts = np.unique(triple, return_index=True)[1]
+    firsts = distinct(triple)[1]
     born, span = np.maximum(rows.time[firsts], start) - start, rows.time[-1] - start
     weight = span**2 - born**2
     chosen = rng.choice(len(firsts), count, p=weight / weight.sum())
