@@ -91,3 +91,4 @@ def test_the_command_line(cli, tmp_path):
     assert answer("nearest", "wave3")["neighbour"].to_list() == model.nearest("wave3")["neighbour"].to_list()
     np.testing.assert_allclose(answer("embeddings").drop("name"), model.embeddings()["vector"].to_numpy(), atol=1e-6)
     assert answer("embeddings", "--of", "relations").width == 201
+    assert "region1 " in cli("embeddings", path, "-f", "table").out

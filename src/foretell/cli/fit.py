@@ -38,6 +38,5 @@ def fit(
     held_out = reader.events(validation, like=events.options) if validation else None
     fitted = ft.fit(events, settings, held_out, seed, [name.replace("-", "_") for name in opt.listed(tasks)] or None)
     fitted.save(output)
-    tell(
-        f"Fitted {fitted.name} on {len(events):,} rows and saved it to {output}. It answers {', '.join(fitted.tasks)}."
-    )
+    commands = ", ".join(fitted.methods).replace("_", "-")
+    tell(f"Fitted {fitted.name} on {len(events):,} rows and saved it to {output}. It answers {commands}.")

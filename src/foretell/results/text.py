@@ -52,7 +52,7 @@ def table(frame: pl.DataFrame) -> Table:
     shown = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     columns = cells(frame)
     for name in columns:
-        text = frame.schema[name] == pl.String
+        text = frame.schema[name] in (pl.String, pl.List, pl.Array)
         shown.add_column(printable(name), justify="left" if text else "right", overflow="fold", no_wrap=not text)
     for row in zip(*columns.values(), strict=True):
         shown.add_row(*map(printable, row))
