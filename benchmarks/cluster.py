@@ -35,7 +35,7 @@ def head_node() -> Iterator:
             nodes.shutdown()
 
 
-def run(data: Path, events: int = 200_000, queries: int = 50_000, repeats: int = 1) -> dict[str, pl.DataFrame]:
+def run(data: Path, events: int = 200_000, queries: int = 50_000, repeats: int = 3) -> dict[str, pl.DataFrame]:
     if not find_spec("ray"):
         return {"Batch `predict` on a cluster": pl.DataFrame({"skipped": ["Ray is not installed"]})}
     with tempfile.TemporaryDirectory() as scratch:
