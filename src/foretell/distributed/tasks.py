@@ -50,7 +50,8 @@ class RayWorkers:
             yield from lockstep(self.shipper.pack(work), state, size, gpu)
 
 
-@ray.remote(num_cpus=1, max_retries=RETRIES)  # type: ignore[untyped-decorator]
+# By default Ray favours the caller's node, and short tasks then leave the others idle for part of the time.
+@ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD")  # type: ignore[untyped-decorator]
 def _run(parcel: Parcel, items: Sequence[Any]) -> bytes:
     # As bytes, so that the arrays come back writable, like those that are computed in this process.
     return ray.cloudpickle.dumps(list(map(unpack(parcel), items)))
