@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from foretell.base.arrays import Floats, Ints
+from foretell.base.threads import single_threaded_blas
 from foretell.models.dgnn import kernels
 from foretell.models.dgnn.settings import DGNN
 from foretell.models.dgnn.steps import GROUPS, Fading, Steps, Units
@@ -163,5 +164,7 @@ class _Compiled(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
-        identities, units = kernels.backward(*context.record, slopes[0].contiguous().numpy())  # type: ignore[call-arg]
+        slope = slopes[0].contiguous().numpy()
+        with single_threaded_blas():  # its idle threads would spin on the cores that PyTorch's need next
+            identities, units = kernels.backward(*context.record, slope)  # type: ignore[call-arg]
         return None, *map(torch.from_numpy, (identities, *units))

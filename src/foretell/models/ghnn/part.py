@@ -55,7 +55,7 @@ class GHNNPart:
     def _score(self, history: History, queries: Rows, side: Side) -> Ranking:
         network, vectors = self._network
         reading = network.read(vectors, history, oriented(queries, side, history.flip))
-        scores = network.question(reading).numpy() @ vectors.entities.numpy().T
+        scores = (network.question(reading) @ vectors.entities.T).numpy()
         newer = np.broadcast_to(scores[:, -1:], (queries.size, history.entities - self.shape.entities))
         return Ranking.dense(np.hstack([scores[:, :-1], newer]))
 
