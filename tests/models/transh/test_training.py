@@ -62,9 +62,10 @@ def test_a_dense_noisy_graph_does_not_shrink_to_a_point():
     assert vectors.entities.var(axis=0).sum() > 0.02
 
 
-def test_scores_by_matrix_products_equal_the_formula():
+@pytest.mark.parametrize("entities", [7, 60])  # with 60, the scores are filled in several blocks
+def test_scores_by_matrix_products_equal_the_formula(entities):
     rng = np.random.default_rng(0)
-    points, normals, moves = (rng.normal(size=(count, 5)).astype(np.float32) for count in (7, 3, 3))
+    points, normals, moves = (rng.normal(size=(count, 5)).astype(np.float32) for count in (entities, 3, 3))
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
     vectors = Vectors(points, normals, moves)
 
@@ -72,7 +73,7 @@ def test_scores_by_matrix_products_equal_the_formula():
         first, second = (points[e] - (normals[r] @ points[e]) * normals[r] for e in (h, t))
         return -np.sum((first + moves[r] - second) ** 2)
 
-    h, r, t = np.indices((7, 3, 7)).reshape(3, -1)
+    h, r, t = np.indices((entities, 3, entities)).reshape(3, -1)
     expected, each = np.array(list(map(formula, h, r, t))), np.arange(len(h))
     for found in (
         vectors.scores(rows(h, r, t)),

@@ -10,10 +10,11 @@ import numpy as np
 
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel
-from foretell.base.threads import chunks
+from foretell.base.threads import chunks, spread
 from foretell.data.rows import Rows, Side
 
 _TRIPLES = 2048  # scored at once
+_BLOCK = 2**18  # scores; they are completed while still in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,16 @@ class Vectors:
         """[Q, E]: the same from any points [Q, D], as 2·P(q)·t − ‖q‖² − ‖t‖² + (w·t)² with q = P(point) ± d."""
         aims = self.moved(points, relation, side)
         distinct, which = np.unique(relation, return_inverse=True)
-        products = np.vstack([2 * self.projected(aims, relation), self.normals[distinct]]) @ self.entities.T
+        factors = np.vstack([2 * self.projected(aims, relation), self.normals[distinct]])
+        products = np.empty((len(factors), len(self.entities)), np.float32)
         scores, heights = np.split(products, [len(aims)])
-        _complete(scores, heights, which, self.squares, dots(aims, aims))
+        squares, own = self.squares, dots(aims, aims)
+
+        def fill(block: slice) -> None:
+            np.matmul(factors, self.entities[block].T, out=products[:, block])
+            _complete(scores, heights, which, squares, own, block.start, block.stop)
+
+        spread(fill, chunks(len(self.entities), _BLOCK // max(len(factors), 1) + 1))
         return scores
 
     def scores_of_relations(self, gaps: Floats) -> Floats:
@@ -76,10 +84,13 @@ class Vectors:
 
 
 @kernel
-def _complete(products: Floats, heights: Floats, which: Ints, squares: Floats, own: Floats) -> None:
-    """Add the other terms of the score, in place. Query q's entities have the `heights[which[q]]`."""
+def _complete(
+    products: Floats, heights: Floats, which: Ints, squares: Floats, own: Floats, start: int, stop: int
+) -> None:
+    """Add the other terms to these columns, in place. Query q's entities have the `heights[which[q]]`."""
+    squares = squares[start:stop]
     for q in range(len(products)):
-        row, height, square = products[q], heights[which[q]], own[q]
+        row, height, square = products[q, start:stop], heights[which[q], start:stop], own[q]
         for i in range(len(row)):
             row[i] += height[i] * height[i] - squares[i] - square
 
