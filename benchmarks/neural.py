@@ -75,8 +75,8 @@ def run(
             models = [ghnn(name, variant) for variant in among(variants or "default,no history", GHNN)]
             note("GHNN, rolling", name, ft.backtest(source(data, name), models).scores)
         for name in among(datasets, WEEKS) if "when" in wanted else ():
-            options = {"task": "when", "within": WEEKS[name], "sample": 20_000}
-            report = ft.backtest(source(data, name), [ghnn(name, "default"), "evidence"], **options)
+            models = [ghnn(name, "default"), "evidence"]
+            report = ft.backtest(source(data, name), models, task="when", within=WEEKS[name])
             for title in ("Scores", "Time error", "Reliability"):
                 note(f"When: {title.lower()}", name, report.tables[title])
     for part, task in (("new_links", "new_links"), ("rolling", "predict")):
