@@ -115,7 +115,9 @@ class Vocabulary:
         return table
 
     def to_polars(self) -> pl.DataFrame:
-        labels = [self.labels.get(i) for i in range(len(self))]
+        labels = pl.repeat(None, len(self), dtype=pl.String, eager=True)
+        if self.labels:
+            labels.scatter(list(self.labels), list(self.labels.values()))
         columns = {"name": self.names, "kind": np.array(self.kinds, np.uint8), "label": labels}
         return pl.DataFrame(columns, {"name": pl.String, "kind": pl.UInt8, "label": pl.String})
 

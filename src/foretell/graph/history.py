@@ -19,6 +19,8 @@ DataKind = Literal["events", "mixed", "sequences", "facts"]
 
 NO_SET = -1
 
+_FEW = 100_000  # events; after more at once, sorting all births again is cheaper than keeping them sorted
+
 
 class Census:
     """When each id was first seen. It is infinite for an id that has no event."""
@@ -38,6 +40,10 @@ class Census:
         self._born = grown(self._born, self.size, np.inf)
 
     def note(self, ids: Ints, times: Floats) -> None:
+        if len(ids) > _FEW:
+            np.minimum.at(self._born, ids, times)
+            self._sorted = None
+            return
         earlier = times < self._born[ids]
         if not earlier.any():
             return
@@ -45,7 +51,7 @@ class Census:
         fresh = np.isinf(self._born[ids]).all()
         np.minimum.at(self._born, ids, times)
         ordered, seen = self._sorted, self._seen
-        if ordered is None or not fresh or len(ids) > 1000 or (seen and times.min() < ordered[seen - 1]):
+        if ordered is None or not fresh or (seen and times.min() < ordered[seen - 1]):
             self._sorted = None
             return
         births = np.sort(self._born[np.unique(ids)])
