@@ -6,7 +6,7 @@ import pytest
 from foretell.data.events import Layout
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import before
-from foretell.graph.history import History
+from foretell.graph.history import Census, History
 from foretell.graph.index import key
 from foretell.graph.lookup import event_counts, have_happened, latest_events, latest_times, next_times
 
@@ -66,6 +66,18 @@ def test_look_ups_equal_plain_scans(undirected):
             numbers = latest_events(index, int(s), OPEN, int(other), t, 1000)
             assert sorted(numbers) == np.flatnonzero(matches & (rows.time < t)).tolist()
             assert (np.diff(rows.time[numbers]) <= 0).all()
+
+
+def test_the_census_is_right_after_large_and_small_batches():
+    rng, census, born = np.random.default_rng(0), Census(), {}
+    census.reserve(90_000)
+    for start, size in enumerate((3, 120_000, 5000, 1, 120_000)):
+        ids, times = rng.integers(90_000, size=size), start + rng.random(size)
+        census.note(ids, times)
+        for which, time in zip(ids.tolist(), times.tolist(), strict=True):
+            born[which] = min(time, born.get(which, time))
+        asked = [start + 0.5, start + 1]
+        assert census.count(np.array(asked)).tolist() == [sum(time < end for time in born.values()) for end in asked]
 
 
 def test_the_census_counts_who_was_known_whatever_the_order_of_arrival():
