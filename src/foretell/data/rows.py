@@ -35,6 +35,13 @@ class Rows(NamedTuple):
     def take(self, which: Array | slice) -> "Rows":
         return Rows(self.subject[which], self.relation[which], self.object[which], self.time[which])
 
+    def by_time(self, numbers: Ints) -> tuple["Rows", Ints]:
+        """The rows and their `numbers` in order of time, with ties as they were. Sorted ones are not copied."""
+        if not np.any(self.time[1:] < self.time[:-1]):
+            return self, numbers
+        order = np.argsort(self.time, kind="stable")
+        return self.take(order), numbers[order]
+
     def having(self, side: Side, ids: Ints) -> "Rows":
         """The same rows with other ids on one side."""
         return Rows._make(ids if name == side else column for name, column in zip(self._fields, self, strict=True))

@@ -91,10 +91,7 @@ def adjacency_of(rows: Rows, entities: int, flip: int) -> Adjacency:
 
 def _edges(rows: Rows, flip: int) -> list[Ints]:
     """The near end, directed relation, far end and earliest row of each distinct edge, sorted."""
-    order = np.arange(rows.size, dtype=np.int32)
-    if np.any(rows.time[1:] < rows.time[:-1]):
-        order = np.argsort(rows.time, kind="stable").astype(np.int32)
-        rows = rows.take(order)
+    rows, order = rows.by_time(np.arange(rows.size, dtype=np.int32))
     subject, relation, other, _ = rows
     keys = np.empty((rows.size, 2), np.int64)
     for side, (near, directed, far) in enumerate(

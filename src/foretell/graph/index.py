@@ -64,10 +64,7 @@ def empty_index(scales: Floats, undirected: bool) -> Index:
 
 def extended(index: Index, rows: Rows, first: int) -> Index:
     """The index with `rows` filed, numbered from `first`. It takes over the arrays of `index`."""
-    numbers = np.arange(first, first + rows.size, dtype=np.int32)
-    if np.any(rows.time[1:] < rows.time[:-1]):
-        order = np.argsort(rows.time, kind="stable")
-        rows, numbers = rows.take(order), numbers[order]
+    rows, numbers = rows.by_time(np.arange(first, first + rows.size, dtype=np.int32))
 
     def file(table: int) -> Chains:
         size = rows.size * (2 if 2 <= table <= 4 else 1)

@@ -108,9 +108,7 @@ class Sequences(NamedTuple):
     def of(cls, history: History, rows: Rows, numbers: Ints, stale: "Sequences | None" = None) -> "Sequences":
         """From what `members` gave, added to `stale`, whose arrays it takes over."""
         by_relation = history.relations > 1
-        if np.any(rows.time[1:] < rows.time[:-1]):
-            order = np.argsort(rows.time, kind="stable")
-            rows, numbers = rows.take(order), numbers[order]
+        rows, numbers = rows.by_time(numbers)
         tables = [_key(rows.subject.astype(np.int64), r, OPEN) for r in (OPEN, rows.relation)[: 1 + by_relation]]
         chains, count = (stale.chains, stale.set_count) if stale else (empty_chains(*tables), 0)
         while tables:
