@@ -8,7 +8,7 @@ import polars as pl
 
 import foretell as ft
 from benchmarks.events import source
-from foretell.backtesting.plan import Plan
+from foretell.backtesting.plan import BacktestPlan
 from foretell.data.reading import read_splits
 from foretell.models.evidence.events import features, ranker
 
@@ -19,7 +19,7 @@ TOKENS = {"rules": slice(features.PAIR_TOKENS), "popularity": slice(features.PAI
 def run(data: Path, sets: str = "icews14,uci") -> dict[str, pl.DataFrame]:
     table = {"left out": KINDS}
     for name in sets.split(","):
-        train, valid, _ = Plan(*read_splits(source(data, name)), [], (0.7, 0.15), None, 0).by_time()
+        train, valid, _ = BacktestPlan(*read_splits(source(data, name)), [], (0.7, 0.15), None, 0).by_time()
         table[name] = [without(kind, train, valid) for kind in KINDS]
     return {"Validation MRR without each kind of evidence": pl.DataFrame(table)}
 

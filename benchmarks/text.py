@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import foretell as ft
-from foretell.forecaster.extract import extract
+from foretell.extraction.extract import extract
 
 NAMES = ["subject", "relation", "object"]
 PAIR = pl.concat_str(pl.min_horizontal("subject", "object"), pl.max_horizontal("subject", "object"), separator=" ")

@@ -8,7 +8,7 @@ import polars as pl
 import foretell as ft
 from benchmarks._timing import timed
 from benchmarks.events import source
-from foretell.backtesting.plan import Plan
+from foretell.backtesting.plan import BacktestPlan
 
 SIZE, BATCH, NEIGHBOURS = 100, 200, 10
 
@@ -17,7 +17,7 @@ def run(data: Path, name: str = "uci") -> dict[str, pl.DataFrame]:
     if not find_spec("torch_geometric"):
         return {"Beside TGN": pl.DataFrame({"skipped": ["PyTorch Geometric is not installed"]})}
     events = ft.read(source(data, name))
-    train, *later = Plan(events, None, None, [], (0.7, 0.15), None, 0).by_time()
+    train, *later = BacktestPlan(events, None, None, [], (0.7, 0.15), None, 0).by_time()
     ft.fit(ft.simulate(60), tasks=["predict"])  # loads the kernels
     costs = ft.backtest(events).tables["Cost"].filter(model="evidence")
     model, news = ft.fit(train, "recency"), ft.read(later)

@@ -10,7 +10,7 @@ import foretell as ft
 from foretell.backtesting.run import TASKS
 from foretell.cli import app
 from foretell.forecaster.fitted import METHODS
-from foretell.server.questions import Question
+from foretell.server.questions import Endpoint
 
 COMMANDS = typer.main.get_command(app).commands
 
@@ -39,7 +39,7 @@ def test_every_public_question_is_listed():
 @pytest.mark.parametrize("method", METHODS)
 def test_a_question_has_the_same_options_everywhere(method):
     python, command = defaults(getattr(ft.Forecaster, method)), flags(method)
-    assert set(Question(method).body.schema["properties"]) == {*python, "format"}
+    assert set(Endpoint(method).body.schema["properties"]) == {*python, "format"}
     assert set(python) <= set(command)
     given = {name: str(value) for name, value in python.items() if value is not None}
     assert given == {name: str(command[name]) for name in given}

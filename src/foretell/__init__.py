@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from foretell.data.reading import read
     from foretell.data.simulator import simulate
     from foretell.distributed.session import cluster
+    from foretell.extraction.extract import extract
     from foretell.forecaster.batch import batch
-    from foretell.forecaster.extract import extract
     from foretell.forecaster.forecaster import Forecaster, fit, load
     from foretell.models.registry import settings
     from foretell.results.cases import Cases
@@ -50,7 +50,7 @@ _HOMES = {
     "backtest": "backtesting.run",
     "batch": "forecaster.batch",
     "cluster": "distributed.session",
-    "extract": "forecaster.extract",
+    "extract": "extraction.extract",
     "fit": "forecaster.forecaster",
     "load": "forecaster.forecaster",
     "read": "data.reading",

@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 
 import foretell as ft
 from benchmarks.cluster import head_node
-from foretell.base.workers import scatter
+from foretell.base.workers import cluster_map
 from tests import samples
 
 ray = pytest.importorskip("ray", reason="the ray extra is not installed")
@@ -47,7 +47,7 @@ def test_work_runs_on_both_nodes_at_loopback(tmp_path):
             time.sleep(0.1 * (len(list(tmp_path.iterdir())) < 2))
         return item, np.zeros(3)
 
-    items, arrays = zip(*scatter(meet, range(40), ""), strict=True)
+    items, arrays = zip(*cluster_map(meet, range(40), ""), strict=True)
     assert items == tuple(range(40))
     assert arrays[0].flags.writeable
     assert {path.name: "127.0.0.1" for path in tmp_path.iterdir()} == {
@@ -78,7 +78,7 @@ def test_a_mistake_on_a_worker_reads_as_it_does_here():
         raise ft.ForetellError("Not this one.")
 
     with pytest.raises(ft.ForetellError, match=r"^Not this one\.$"):
-        list(scatter(refuse, range(3), ""))
+        list(cluster_map(refuse, range(3), ""))
 
 
 def test_parquet_goes_in_and_out_partitioned(tmp_path):
@@ -138,9 +138,9 @@ def test_a_batch_survives_a_killed_worker(tmp_path):
 def test_two_workers_train_like_one_on_double_batches_and_survive_a_kill(tmp_path):
     import torch
 
-    from foretell.models.neural.checkpoints import identify_run, read_checkpoint
-    from foretell.models.neural.settings import Schedule
-    from foretell.models.neural.training import train
+    from foretell.learning.neural.checkpoints import identify_run, read_checkpoint
+    from foretell.learning.neural.settings import NeuralSettings
+    from foretell.learning.neural.training import train
 
     points, fuse = np.random.default_rng(0).normal(size=(65 * 4, 2)).astype(np.float32), tmp_path / "fuse"
 
@@ -170,9 +170,9 @@ def test_two_workers_train_like_one_on_double_batches_and_survive_a_kill(tmp_pat
         def data(self):
             return [points]
 
-    schedule = Schedule(epochs=3, rate=0.01, device="cpu", checkpoint=tmp_path / "checkpoint")
+    schedule = NeuralSettings(epochs=3, rate=0.01, device="cpu", checkpoint=tmp_path / "checkpoint")
     together = train(Line(4, True), schedule, 0)
-    single = alone(train, Line(8, False), Schedule(epochs=3, rate=0.01 * 2**0.5, device="cpu"), 0)
+    single = alone(train, Line(8, False), NeuralSettings(epochs=3, rate=0.01 * 2**0.5, device="cpu"), 0)
     assert fuse.read_text() == "2"
     assert together.losses == pytest.approx(single.losses, rel=1e-4)
     for name, value in single.weights.items():
@@ -181,7 +181,7 @@ def test_two_workers_train_like_one_on_double_batches_and_survive_a_kill(tmp_pat
 
 
 def test_a_job_survives_a_lost_node(nodes):
-    results = scatter(lambda item: time.sleep(0.02) or item, range(200), "")
+    results = cluster_map(lambda item: time.sleep(0.02) or item, range(200), "")
     first = next(results)
     nodes.remove_node(next(iter(nodes.worker_nodes)))
     assert [first, *results] == list(range(200))

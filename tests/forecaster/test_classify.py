@@ -7,8 +7,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import foretell as ft
-from foretell.models.labelling import Labels
-from foretell.models.propagation import label_propagation
+from foretell.tasks.classify.labels import NodeLabels
+from foretell.tasks.classify.propagation import label_propagation
 
 
 @cache
@@ -118,7 +118,7 @@ def test_bipartite_labels_need_a_side_only_where_names_are_shared():
 def test_label_propagation_is_the_harmonic_solution():
     path = pl.DataFrame({"subject": [0, 1, 2, 2, 7], "object": [1, 2, 3, 3, 8], "time": range(5)})
     history = ft.fit(path, tasks=["classify"]).store.history
-    chances = label_propagation(history, Labels(np.array([0, 3]), np.array([0, 1]), 2), np.array([1, 2, 4]), np.inf)
+    chances = label_propagation(history, NodeLabels(np.array([0, 3]), np.array([0, 1]), 2), np.array([1, 2, 4]), np.inf)
     np.testing.assert_allclose(chances[:, 0], [0.6, 0.2, 0.5], atol=1e-3)
 
 

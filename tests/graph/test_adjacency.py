@@ -13,13 +13,13 @@ def edges(graph):
     return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
-def plain_edges(rows, flip, before=np.inf):
+def plain_edges(rows, inverse_bit, before=np.inf):
     earliest = {}
     for number in sorted(range(rows.size), key=lambda number: rows.time[number]):
         subject, relation, other, time = (column[number].item() for column in rows)
         if time < before:
             earliest.setdefault((subject, 2 * relation, other), number)
-            earliest.setdefault((other, 2 * relation ^ flip, subject), number)
+            earliest.setdefault((other, 2 * relation ^ inverse_bit, subject), number)
     return sorted((*edge, number) for edge, number in earliest.items())
 
 
@@ -33,7 +33,7 @@ def test_the_graph_follows_its_history(undirected, timed):
         ids = rng.integers(0, [[entities], [3], [entities]], (3, size), np.int32)
         history.append(Rows(*ids, rng.integers(0, 9, size) * 1.0 if timed else np.full(size, TIMELESS)))
         for before in (np.inf, 4.0, 0.0):
-            assert edges(adjacency(history, before)) == plain_edges(history.rows, history.flip, before)
+            assert edges(adjacency(history, before)) == plain_edges(history.rows, history.inverse_bit, before)
 
     graph = adjacency(history)
     for entity, relation, other, event in edges(graph):

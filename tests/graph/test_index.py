@@ -6,7 +6,7 @@ import pytest
 from foretell.data.events import Layout
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import before
-from foretell.graph.history import Census, History
+from foretell.graph.history import History, KnownIds
 from foretell.graph.index import key
 from foretell.graph.lookup import event_counts, have_happened, latest_events, latest_times, next_times
 
@@ -32,7 +32,7 @@ def grown_in_batches(rows, rng, undirected=False):
 def test_fading_counts_equal_plain_sums(seed):
     rng = np.random.default_rng(seed)
     rows = random_rows(rng, 600, entities=[7, 300][seed % 2])
-    roles = grown_in_batches(rows, rng).index.roles
+    roles = grown_in_batches(rows, rng).index.by_role
     for subject, relation, _, time in zip(*rows.take(slice(60)), strict=True):
         start, end = before(roles.slots, roles.entries, key(int(subject), 2 * int(relation), OPEN), time + 0.5)
         times = np.sort(rows.time[(rows.subject == subject) & (rows.relation == relation) & (rows.time <= time)])
@@ -69,15 +69,17 @@ def test_look_ups_equal_plain_scans(undirected):
 
 
 def test_the_census_is_right_after_large_and_small_batches():
-    rng, census, born = np.random.default_rng(0), Census(), {}
-    census.reserve(90_000)
+    rng, known_ids, first_seen = np.random.default_rng(0), KnownIds(), {}
+    known_ids.reserve(90_000)
     for start, size in enumerate((3, 120_000, 5000, 1, 120_000)):
         ids, times = rng.integers(90_000, size=size), start + rng.random(size)
-        census.note(ids, times)
+        known_ids.note(ids, times)
         for which, time in zip(ids.tolist(), times.tolist(), strict=True):
-            born[which] = min(time, born.get(which, time))
+            first_seen[which] = min(time, first_seen.get(which, time))
         asked = [start + 0.5, start + 1]
-        assert census.count(np.array(asked)).tolist() == [sum(time < end for time in born.values()) for end in asked]
+        assert known_ids.count(np.array(asked)).tolist() == [
+            sum(time < end for time in first_seen.values()) for end in asked
+        ]
 
 
 def test_the_census_counts_who_was_known_whatever_the_order_of_arrival():
@@ -90,4 +92,4 @@ def test_the_census_counts_who_was_known_whatever_the_order_of_arrival():
             history.append(rows.take(batch))
             seen = rows.take(order[: 10 * done + 10])
             expected = [len({*seen.subject[seen.time < t], *seen.object[seen.time < t]}) for t in range(42)]
-            assert history.census["object"].count(np.arange(42.0)).tolist() == expected
+            assert history.known_ids["object"].count(np.arange(42.0)).tolist() == expected

@@ -5,8 +5,8 @@ import pytest
 
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.adjacency import ABSENT, adjacency_of
+from foretell.graph.id_set import new_id_set
 from foretell.graph.paths import STOP, Avoid, follow, paths_between
-from foretell.graph.tally import new_tally
 
 AVOIDED = [Avoid(), Avoid(2), Avoid(0, OPEN, 1), Avoid(0, 0, 1), Avoid(1, 3, 0)]
 
@@ -39,14 +39,14 @@ def plain_walks(start, avoid, steps):
 @pytest.mark.parametrize("sequence", [[0], [2, 1], [0, 3, 2]])
 def test_follow_counts_walks(avoid, sequence):
     padded = np.array([*sequence, STOP, STOP][:3], np.int32)
-    ends, walks = follow(GRAPH, 0, padded, avoid, 1000, new_tally())
+    ends, walks = follow(GRAPH, 0, padded, avoid, 1000, new_id_set())
     plain = Counter(at[-1] for at, by in plain_walks(0, avoid, len(sequence)) if list(GRAPH.relations[by]) == sequence)
     assert dict(zip(ends, walks, strict=True)) == plain
 
 
 @pytest.mark.parametrize("avoid", AVOIDED)
 def test_all_simple_paths_are_found(avoid):
-    paths = paths_between(GRAPH, 0, 1, avoid, 1000, 0, new_tally())
+    paths = paths_between(GRAPH, 0, 1, avoid, 1000, 0, new_id_set())
     walks = [walk for steps in (1, 2, 3) for walk in plain_walks(0, avoid, steps)]
     plain = [by for at, by in walks if at[-1] == 1 and len(set(at)) == len(at)]
     assert sorted(list(path[path != ABSENT]) for path in paths) == sorted(plain)
@@ -54,9 +54,9 @@ def test_all_simple_paths_are_found(avoid):
 
 def test_a_hub_is_sampled():
     graph = graph_of([fact for spoke in range(2, 10_002) for fact in ((0, 0, spoke), (spoke, 1, 1))])
-    tally = new_tally()
-    ends, walks = follow(graph, 0, np.array([0, 2], np.int32), Avoid(), 100, tally)
+    members = new_id_set()
+    ends, walks = follow(graph, 0, np.array([0, 2], np.int32), Avoid(), 100, members)
     assert (list(ends), list(walks)) == ([1], [10_000])
-    first, again, other = (paths_between(graph, 0, 1, Avoid(), 100, seed, tally).tolist() for seed in (1, 1, 2))
+    first, again, other = (paths_between(graph, 0, 1, Avoid(), 100, seed, members).tolist() for seed in (1, 1, 2))
     assert 0 < len(first) <= 100
     assert first == again != other

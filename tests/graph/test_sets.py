@@ -9,7 +9,7 @@ import pytest
 from foretell.data.events import Layout
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.history import NO_SET, History
-from foretell.graph.sets import ALL, cast, sequences, whose
+from foretell.graph.sets import ALL, participants, sequences, set_queries
 
 
 def random_history(seed, undirected, with_ids):
@@ -21,7 +21,7 @@ def random_history(seed, undirected, with_ids):
         times = np.where(rng.random(60) < 0.1, TIMELESS, rng.integers(0, 12, 60))
         history.reserve(8, relations)
         history.append(Rows(*ids, times), rng.integers(NO_SET, 6, 60, np.int32) if with_ids else None)
-        sequences(history), cast(history)
+        sequences(history), participants(history)
     return history
 
 
@@ -44,7 +44,7 @@ def listed(sets, query):
 def test_sets_equal_a_plain_grouping(undirected, with_ids):
     history = random_history(0, undirected, with_ids)
     subjects, relations, times = np.array(list(itertools.product(range(5), (OPEN, 0, 2), (0, 5, 99)))).T
-    sets = sequences(history).before(whose(subjects, times, relations))
+    sets = sequences(history).before(set_queries(subjects, times, relations))
     for query, asked in enumerate(zip(subjects, relations, times, strict=True)):
         found = listed(sets, query)
         assert [each[0] for each in found] == sorted((each[0] for each in found), reverse=True)
@@ -55,7 +55,7 @@ def test_sets_equal_a_plain_grouping(undirected, with_ids):
 @pytest.mark.parametrize(("most_sets", "most_events", "count"), [(3, ALL, 3), (ALL, 1, 1)])
 def test_a_limited_look_keeps_whole_sets(most_sets, most_events, count):
     history = random_history(1, False, False)
-    sets = sequences(history).before(whose(np.arange(4), 99), most_sets, most_events)
+    sets = sequences(history).before(set_queries(np.arange(4), 99), most_sets, most_events)
     for subject in range(4):
         assert listed(sets, subject) == plain_sets(history, subject, OPEN, 99)[:count]
 
@@ -63,5 +63,7 @@ def test_a_limited_look_keeps_whole_sets(most_sets, most_events, count):
 def test_the_cast_knows_when_each_item_was_first_in_a_set():
     history = random_history(2, False, False)
     rows = history.rows.take(history.rows.time > TIMELESS)
-    assert cast(history).items.born.tolist() == [rows.time[rows.object == item].min() for item in range(8)]
-    assert np.isinf(cast(history).subjects.born[4:]).all()
+    assert participants(history).items.first_seen.tolist() == [
+        rows.time[rows.object == item].min() for item in range(8)
+    ]
+    assert np.isinf(participants(history).subjects.first_seen[4:]).all()

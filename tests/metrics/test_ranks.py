@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from foretell.graph.history import Census
-from foretell.graph.ranking import Ranking, best
+from foretell.graph.history import KnownIds
+from foretell.graph.ranking import Ranking, top_k
 from foretell.metrics.intervals import mean_interval
 from foretell.metrics.probabilities import average_precision, brier_skill
-from foretell.metrics.ranks import Rivals, ranks
+from foretell.metrics.ranks import OtherAnswers, ranks
 
-NOBODY = Rivals.of(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0, np.int32))
+NOBODY = OtherAnswers.of(np.zeros(1, np.int64), np.empty(0, np.int64), np.empty(0, np.int32))
 
 
 def rank_of_first(scores):
@@ -24,11 +24,11 @@ def test_a_constant_scorer_ranks_in_the_middle():
 def test_sparse_rankings_equal_their_dense_form(seed):
     rng = np.random.default_rng(seed)
     size, queries = 30, 40
-    census = Census()
-    census.reserve(size)
-    census.note(np.arange(size), rng.integers(0, 10, size).astype(float))
+    known_ids = KnownIds()
+    known_ids.reserve(size)
+    known_ids.note(np.arange(size), rng.integers(0, 10, size).astype(float))
     times = rng.integers(1, 12, queries).astype(float)
-    known = census.born < times[:, None]
+    known = known_ids.first_seen < times[:, None]
     ids = np.array([rng.permutation(size)[:12] for _ in range(queries)], np.int32)
     ids[~np.take_along_axis(known, ids, 1)] = -1
     scores = np.where(ids >= 0, -rng.integers(1, 6, ids.shape), -np.inf).astype(np.float32)
@@ -37,9 +37,9 @@ def test_sparse_rankings_equal_their_dense_form(seed):
     full[np.nonzero(ids >= 0)[0], ids[ids >= 0]] = scores[ids >= 0]
 
     truth, others = rng.integers(0, size, queries).astype(np.int32), rng.integers(0, size, (queries, 3), np.int32)
-    rivals = Rivals.of(np.arange(queries), np.repeat(np.arange(queries), 3), others.ravel())
-    found = ranks(ranking, truth, rivals, census.born, times, census.count(times))
-    top = best(ranking, 8, census, times, lambda _, ids: ids % 3 > 0)
+    rivals = OtherAnswers.of(np.arange(queries), np.repeat(np.arange(queries), 3), others.ravel())
+    found = ranks(ranking, truth, rivals, known_ids.first_seen, times, known_ids.count(times))
+    top = top_k(ranking, 8, known_ids, times, lambda _, ids: ids % 3 > 0)
     for q, row in enumerate(full):
         rest = np.delete(row, [*others[q], truth[q]])
         assert found.filtered[q] == 1 + (rest > row[truth[q]]).sum() + (rest == row[truth[q]]).sum() / 2

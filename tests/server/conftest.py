@@ -5,7 +5,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from foretell.server.app import create_app
-from foretell.server.service import Service, Upkeep
+from foretell.server.service import Service, ServiceSettings
 from tests import samples
 
 
@@ -23,7 +23,7 @@ def served():
     @contextmanager
     def serve(path, access=None, **upkeep):
         with (
-            Service(path, Upkeep(**upkeep)) as service,
+            Service(path, ServiceSettings(**upkeep)) as service,
             TestClient(create_app(service, access), "http://127.0.0.1:8000") as client,
         ):
             client.service = service

@@ -60,9 +60,9 @@ def test_a_token_guards_all_but_the_empty_page_and_health(served, path):
 def test_requests_past_the_limit_are_refused_at_once(client, monkeypatch):
     monkeypatch.setattr(limits, "AT_ONCE", 1)
     poster = threading.Thread(target=post, args=(client, event()))
-    with client.service.keeper.reading():
+    with client.service.served.reading():
         poster.start()
-        eventually(lambda: ft.load(client.service.keeper.path).search("newcomer").height)  # logged, and waiting
+        eventually(lambda: ft.load(client.service.served.path).search("newcomer").height)  # logged, and waiting
         call(client, "search", 429, text="g")
         assert client.get("/api/health").status_code == 200
     poster.join()

@@ -75,4 +75,4 @@ def test_generated_requests_cause_no_5xx(client_of, model, data):
             try_out(route, paths[route]["post"]["requestBody"]["content"]["application/json"]["schema"])
     assert {"/api/events", "/api/history", "/api/checkpoint"} <= answered
     assert client.get("/api/model").json()["problems"] == {}
-    assert len(ft.load(client.service.keeper.path).events) == client.get("/api/model").json()["events"]
+    assert len(ft.load(client.service.served.path).events) == client.get("/api/model").json()["events"]

@@ -157,7 +157,7 @@ def test_token_then_empty_live_and_error_states(page_of):
         page.shows(".tiles div", "Ranked first100%")
         page.shows("#pulse", f"{samples.events().height + 1} events")
 
-        with page.client.service.keeper._turns.alone():
+        with page.client.service.served._lock.alone():
             page.browser.execute_script("location.hash = '#/entity?name=g0m00'")
             page.texts("[aria-busy] .loading")
         page.shows(".error", "Did you mean 'g0m0'")

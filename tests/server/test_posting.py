@@ -103,7 +103,7 @@ def test_the_shape_of_an_event_follows_the_model(client_of):
 def test_a_question_sees_a_batch_whole_or_not_at_all(client, monkeypatch):
     """The update is held up halfway, with the names in and the events not."""
     halfway, resume, answers = threading.Event(), threading.Event(), []
-    with client.service.keeper.reading() as model:
+    with client.service.served.reading() as model:
         append = model.store.history.append
 
     def slowly(rows, sets):
@@ -127,7 +127,7 @@ def test_a_question_sees_a_batch_whole_or_not_at_all(client, monkeypatch):
 
 def test_an_update_waits_for_the_questions_under_way(client):
     poster = threading.Thread(target=post, args=(client, event()))
-    with client.service.keeper.reading() as model:
+    with client.service.served.reading() as model:
         poster.start()
         poster.join(0.3)
         assert len(model.store.history) == EVENTS

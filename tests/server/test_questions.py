@@ -8,7 +8,7 @@ import foretell as ft
 from foretell.forecaster.fitted import METHODS
 from foretell.models.registry import TASKS
 from foretell.server import limits
-from foretell.server.questions import Question
+from foretell.server.questions import Endpoint
 from tests import samples
 from tests.server.talking import call, post
 
@@ -65,7 +65,7 @@ def test_every_task_and_every_option_has_its_endpoint():
     assert set(TASKS) <= set(METHODS)
     for name in METHODS:
         options = set(inspect.signature(getattr(ft.Forecaster, name)).parameters) - {"self"}
-        assert set(Question(name).body.schema["properties"]) == options | {"format"}, name
+        assert set(Endpoint(name).body.schema["properties"]) == options | {"format"}, name
 
 
 def test_views_come_as_json_or_as_their_page_and_tables_as_csv(models):

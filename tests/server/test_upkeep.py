@@ -30,7 +30,7 @@ def test_the_score_is_that_of_forecasts_made_before_the_events_came(client):
 def test_a_flood_is_sampled(monkeypatch):
     monkeypatch.setattr(score, "BACKLOG", 50)
     monkeypatch.setattr(score, "RECENT", 20)
-    running = score.Score(model := samples.fitted("frequency"))
+    running = score.RunningScore(model := samples.fitted("frequency"))
     model.update([event("g0m1")] * 500 + [event("newcomer")] * 500)
     while running.advance():
         pass

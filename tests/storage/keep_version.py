@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 import foretell as ft
-from foretell.server.keeper import Keeper
+from foretell.server.served import ServedModel
 from foretell.storage.archive import VERSION
 from tests.conformance.questions import WORLDS
 from tests.conformance.test_every_model import FITS, tasks_of
@@ -26,11 +26,11 @@ def keep(folder):
 
     # As a service leaves it when it is killed: with a batch that only the log holds.
     with tempfile.TemporaryDirectory() as scratch:
-        keeper = Keeper(Path(shutil.copy(folder / "frequency-events.foretell", Path(scratch) / "served")))
-        keeper.post(ft.read(WORLDS["events"].updates[1]))
+        served = ServedModel(Path(shutil.copy(folder / "frequency-events.foretell", Path(scratch) / "served")))
+        served.post(ft.read(WORLDS["events"].updates[1]))
         for name in ("served", "served.sqlite", "served.sqlite-wal"):
             shutil.copy(Path(scratch) / name, folder)
-        keeper.close()
+        served.close()
 
 
 if __name__ == "__main__":

@@ -4,16 +4,16 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.facts import as_queries, describe, split_facts, true_facts
-from foretell.backtesting.plan import Plan, Splits, of_model
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, of_model
 from foretell.base.errors import ForetellError
 from foretell.forecaster.forecaster import Forecaster
 from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import average_precision, brier_skill, reliability
-from foretell.models.checking import Examples, false_facts, verdicts_of
 from foretell.results.report import Report
+from foretell.tasks.check import LabelledFacts, false_facts, verdicts_of
 
 
-def run(plan: Plan) -> Report:
+def run(plan: BacktestPlan) -> Report:
     """Judge each test fact. If none is labelled false, each true one gets a generated false one beside it."""
     splits = split_facts(plan)
     labelled = "label" in splits.test.table and not splits.test.table["label"].all()
@@ -60,7 +60,7 @@ def run(plan: Plan) -> Report:
     return Report("Backtest of check", protocol, tables)
 
 
-def _cases(plan: Plan, model: Forecaster, splits: Splits, labelled: bool) -> Examples:
+def _cases(plan: BacktestPlan, model: Forecaster, splits: BacktestSplits, labelled: bool) -> LabelledFacts:
     """The facts to judge. They depend on the data and the seed, and not on the model."""
     rows, _, labels = model.store.encode(splits.test)
     if not rows.size:
@@ -68,7 +68,7 @@ def _cases(plan: Plan, model: Forecaster, splits: Splits, labelled: bool) -> Exa
     chosen = plan.chosen(rows.size)
     rows = as_queries(rows.take(chosen))
     if labelled and labels is not None:
-        return Examples(rows, labels[chosen])
+        return LabelledFacts(rows, labels[chosen])
     history, rng = model.store.history, np.random.default_rng(plan.seed)
     false = false_facts(rows, history.rows, true_facts(model, splits), history.layout.undirected, rng)
-    return Examples(rows.joined(false), np.arange(rows.size + false.size) < rows.size)
+    return LabelledFacts(rows.joined(false), np.arange(rows.size + false.size) < rows.size)

@@ -7,23 +7,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, Splits, of_model, reveal
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, of_model, reveal
 from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError, whole_number
 from foretell.base.progress import track
 from foretell.forecaster.classify import End, read_labels
-from foretell.forecaster.store import Store
+from foretell.forecaster.store import EventStore
 from foretell.graph.history import History
 from foretell.metrics.classes import class_f1, f1_scores
 from foretell.metrics.intervals import mean_interval
 from foretell.metrics.probabilities import reliability
-from foretell.models.labelling import Labels
-from foretell.models.propagation import label_propagation
 from foretell.results.report import Report
+from foretell.tasks.classify.labels import NodeLabels
+from foretell.tasks.classify.propagation import label_propagation
 
 
 def run(
-    plan: Plan, labels: Any = None, known: float | Sequence[float] = 0.6, repeats: int = 3, side: End | None = None
+    plan: BacktestPlan,
+    labels: Any = None,
+    known: float | Sequence[float] = 0.6,
+    repeats: int = 3,
+    side: End | None = None,
 ) -> Report:
     """Score each model on the labels that it was not shown.
 
@@ -41,7 +45,7 @@ def run(
     repeats = whole_number("repeats", repeats)
 
     # The baselines go first, so that a fault in the labels shows before any long fit.
-    store = Store.of(plan.events)
+    store = EventStore.of(plan.events)
     for part in filter(None, (plan.validation, plan.test)):
         store.append(part)
     given, classes, side, _ = read_labels(store, labels, np.inf, side, "fallback")
@@ -54,7 +58,7 @@ def run(
     models: dict[str, list[Floats]] = {}
     for label, settings in plan.contenders():
         # The model is told the same events in the same order as `store`, so it has the same ids.
-        model = plan.fit(label, settings, Splits(plan.events, None, plan.events), "classify")
+        model = plan.fit(label, settings, BacktestSplits(plan.events, None, plan.events), "classify")
         reveal(model, plan.validation, plan.test)
         with plan.timing(label, "test"):
             ask, history = model.answerer("classify").classify, model.store.history
@@ -100,7 +104,9 @@ def run(
     return Report("Backtest of classify", protocol, tables)
 
 
-def _splits(plan: Plan, labels: Labels, shares: list[float], repeats: int) -> Iterator[tuple[float, Labels, Labels]]:
+def _splits(
+    plan: BacktestPlan, labels: NodeLabels, shares: list[float], repeats: int
+) -> Iterator[tuple[float, NodeLabels, NodeLabels]]:
     """(share, shown, hidden)"""
     for share in shares:
         count = round(share * len(labels.nodes))
@@ -113,7 +119,7 @@ def _splits(plan: Plan, labels: Labels, shares: list[float], repeats: int) -> It
             yield share, labels.take(np.sort(shown)), labels.take(np.sort(hidden[: plan.sample]))
 
 
-def _majority(history: History, labels: Labels, nodes: Ints, time: float) -> Floats:
+def _majority(history: History, labels: NodeLabels, nodes: Ints, time: float) -> Floats:
     return np.tile(labels.shares(), (len(nodes), 1))
 
 

@@ -7,41 +7,41 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, Splits, of_model
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, of_model
 from foretell.base.errors import ForetellError
 from foretell.base.progress import track
-from foretell.base.threads import chunks, spread
+from foretell.base.threads import chunks, thread_map
 from foretell.data.events import Events
 from foretell.data.reading import as_events
 from foretell.data.rows import TIMELESS
 from foretell.forecaster.causes import case_graph
-from foretell.forecaster.store import Store
+from foretell.forecaster.store import EventStore
 from foretell.graph.ranking import Ranking
 from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import reliability
-from foretell.metrics.ranks import Rivals, rank_scores, ranks
-from foretell.models.effects.counting import by_counting
-from foretell.models.effects.graph import CaseGraph, restate
-from foretell.models.effects.meanings import RelationNames
-from foretell.models.effects.question import Question
-from foretell.models.effects.trials import Trial, effects_in, held_out
+from foretell.metrics.ranks import OtherAnswers, rank_scores, ranks
 from foretell.results.report import Report
+from foretell.tasks.effects.counting import by_counting
+from foretell.tasks.effects.graph import CaseGraph, restate
+from foretell.tasks.effects.meanings import RelationNames
+from foretell.tasks.effects.question import EffectQuery
+from foretell.tasks.effects.trials import HeldOutEffect, effects_in, held_out
 
 _LISTED = 1000  # values of a property are ranked, and the others tie for last place
 _FORECASTS = 10  # of each property's values go into the reliability table
 _PROPERTIES = 12  # get a row in the report
 
 
-class Test(NamedTuple):
+class HeldOutEffects(NamedTuple):
     """The sampled trials, in the ids of one store."""
 
-    store: Store
+    store: EventStore
     graph: CaseGraph
-    trials: list[Trial]
+    trials: list[HeldOutEffect]
     total: int
 
 
-def run(plan: Plan, connections: Any = None) -> Report:
+def run(plan: BacktestPlan, connections: Any = None) -> Report:
     """Rank the true values of each test effect's properties, from its cause alone.
 
     Args:
@@ -52,9 +52,9 @@ def run(plan: Plan, connections: Any = None) -> Report:
     names = next((settings for _, settings in contenders if isinstance(settings, RelationNames)), RelationNames())
     if plan.test is None and connections is not None:
         raise ForetellError("Give test as well, with the facts of the effects that are held out.")
-    splits = _split(plan, names) if plan.test is None else Splits(plan.events, plan.validation, plan.test)
+    splits = _split(plan, names) if plan.test is None else BacktestSplits(plan.events, plan.validation, plan.test)
     given = None if connections is None else as_events(connections, splits.train.options)
-    counted = _test(plan, Store.of(splits.train), names, splits.test, given)
+    counted = _test(plan, EventStore.of(splits.train), names, splits.test, given)
 
     outcomes, bands = {}, []
     for label, settings in contenders:
@@ -89,9 +89,9 @@ def run(plan: Plan, connections: Any = None) -> Report:
     return Report("Backtest of effects, two hops", protocol, tables)
 
 
-def _split(plan: Plan, names: RelationNames) -> Splits:
+def _split(plan: BacktestPlan, names: RelationNames) -> BacktestSplits:
     """Hold out a share of the effects with all of their facts: the latest, or random ones where none has a time."""
-    store = Store.of(plan.events)
+    store = EventStore.of(plan.events)
     graph = case_graph(store, names)
     links, effects = effects_in(graph)
     if len(effects) < 2:
@@ -111,10 +111,12 @@ def _split(plan: Plan, names: RelationNames) -> Splits:
         np.maximum.at(asked_at, rows.subject[test & to_held], -rows.time[test & to_held])
         asked_at[np.isfinite(asked_at)] *= -1
         known &= (rows.time < reached[held[0]]) | (~connects & (rows.time <= asked_at[rows.subject]))
-    return Splits(plan.events.filter(pl.Series(known)), None, plan.events.filter(pl.Series(test)))
+    return BacktestSplits(plan.events.filter(pl.Series(known)), None, plan.events.filter(pl.Series(test)))
 
 
-def _test(plan: Plan, store: Store, names: RelationNames, test: Events, connections: Events | None) -> Test:
+def _test(
+    plan: BacktestPlan, store: EventStore, names: RelationNames, test: Events, connections: Events | None
+) -> HeldOutEffects:
     rows = store.encode(test).true_rows
     given = None if connections is None else store.encode(connections).true_rows
     graph = case_graph(store, names)
@@ -129,20 +131,22 @@ def _test(plan: Plan, store: Store, names: RelationNames, test: Events, connecti
         raise ForetellError(f"The test effect {store.entities.names[seen]!r} is in the training graph. Hold it out.")
     # By name, because ids differ between stores, and every model must get the same sample.
     trials.sort(key=lambda t: (store.relations.names[t.link // 2], *(store.entities.names[i] for i in t[0:3:2])))
-    return Test(store, graph, [trials[i] for i in plan.chosen(len(trials))], len(trials))
+    return HeldOutEffects(store, graph, [trials[i] for i in plan.chosen(len(trials))], len(trials))
 
 
-def _score(test: Test, rank: Callable[[CaseGraph, Question, int], Ranking]) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _score(
+    test: HeldOutEffects, rank: Callable[[CaseGraph, EffectQuery, int], Ranking]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each link's filtered rank; and each property's first few chances, against one of its values drawn at random."""
-    graph, born = test.graph, np.where(test.graph.degrees > 0, 0.0, np.inf)
+    graph, first_seen = test.graph, np.where(test.graph.degrees > 0, 0.0, np.inf)
 
-    def score(trial: Trial) -> tuple[np.ndarray, ...]:
+    def score(trial: HeldOutEffect) -> tuple[np.ndarray, ...]:
         question = trial.question(graph)
         ranking, links = rank(graph, question, _LISTED).checked(), len(trial.values)
         row = np.searchsorted(question.properties, trial.relations)
-        rivals = Rivals.of(row, row, trial.values)
+        rivals = OtherAnswers.of(row, row, trial.values)
         each = Ranking._make(column[row] for column in ranking)
-        found = ranks(each, trial.values, rivals, born, np.ones(links), np.full(links, graph.size))
+        found = ranks(each, trial.values, rivals, first_seen, np.ones(links), np.full(links, graph.size))
         top = np.argsort(-ranking.scores, axis=1, kind="stable")[:, :_FORECASTS]
         ids, scores = (np.take_along_axis(column, top, 1) for column in ranking[:2])
         listed = scores > -np.inf
@@ -153,7 +157,7 @@ def _score(test: Test, rank: Callable[[CaseGraph, Question, int], Ranking]) -> t
         return found.filtered, *about, np.exp(scores[listed]), (ids == drawn[:, None])[listed]
 
     parts = [
-        part for some in track(chunks(len(test.trials), 64), "Ranking") for part in spread(score, test.trials[some])
+        part for some in track(chunks(len(test.trials), 64), "Ranking") for part in thread_map(score, test.trials[some])
     ]
     rank_of, effect, has_effect, relation, forecast, happened = map(np.concatenate, zip(*parts, strict=True))
     names = pl.Series([test.store.relations.display(r) for r in range(len(test.store.relations))], dtype=pl.String)

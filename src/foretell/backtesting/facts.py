@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, Splits
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits
 from foretell.backtesting.scoring import read_sides, rivals_of
 from foretell.base.arrays import Floats, Ints, among
 from foretell.base.errors import ForetellError
@@ -18,11 +18,11 @@ from foretell.graph.ranking import Ranking
 from foretell.graph.triples import CATEGORIES, categories, first_rows, triple_keys
 from foretell.metrics.intervals import summarise
 from foretell.metrics.ranks import Ranks, rank_scores, ranks
-from foretell.models.asking import ask
 from foretell.results.report import Report
+from foretell.tasks.predict.ranker import ask
 
 
-def run(plan: Plan, sides: str | Sequence[str] = "both") -> Report:
+def run(plan: BacktestPlan, sides: str | Sequence[str] = "both") -> Report:
     """Rank the missing part of each test fact.
 
     Args:
@@ -78,7 +78,7 @@ def rank_facts(model: Forecaster, rows: Rows, true: Rows, side: Side) -> Floats:
     history = model.store.history
     order = np.argsort(rows.relation, kind="stable")  # what a model works out for a relation then serves many queries
     rows = rows.take(order)
-    census, truth = history.census[side], getattr(rows, side)
+    known_ids, truth = history.known_ids[side], getattr(rows, side)
     rivals = rivals_of(rows, true, side, history.layout.undirected)
     ranker = model.answerer("predict")
     if hasattr(ranker, "for_order_only"):
@@ -86,7 +86,9 @@ def rank_facts(model: Forecaster, rows: Rows, true: Rows, side: Side) -> Floats:
 
     def place(which: Ints, ranking: Ranking) -> tuple[Ints, Ranks]:
         times = rows.time[which]
-        return which, ranks(ranking, truth[which], rivals.take(which), census.born, times, census.count(times))
+        return which, ranks(
+            ranking, truth[which], rivals.take(which), known_ids.first_seen, times, known_ids.count(times)
+        )
 
     found = np.empty((2, rows.size))
     for which, ranked in ask(ranker, history, rows, side, place):
@@ -94,11 +96,11 @@ def rank_facts(model: Forecaster, rows: Rows, true: Rows, side: Side) -> Floats:
     return found
 
 
-def split_facts(plan: Plan) -> Splits:
+def split_facts(plan: BacktestPlan) -> BacktestSplits:
     """The given splits, or else a random split of the distinct facts. Times are dropped."""
     if plan.test is not None:
         validation = None if plan.validation is None else _timeless(plan.validation)
-        return Splits(_timeless(plan.events), validation, _timeless(plan.test))
+        return BacktestSplits(_timeless(plan.events), validation, _timeless(plan.test))
     first, relation, second = (pl.col(name).cast(pl.String) for name in NAMES)
     if plan.events.layout.undirected:
         first, second = pl.min_horizontal(first, second), pl.max_horizontal(first, second)
@@ -111,15 +113,15 @@ def split_facts(plan: Plan) -> Splits:
     train, validation, test = (events.filter(pl.Series(part == which)) for which in range(3))
     if not (len(train) and len(test)):
         raise ForetellError(f"{len(events)} distinct facts are too few to split into training and test facts.")
-    return Splits(train, validation if len(validation) else None, test)
+    return BacktestSplits(train, validation if len(validation) else None, test)
 
 
-def describe(plan: Plan, splits: Splits) -> str:
+def describe(plan: BacktestPlan, splits: BacktestSplits) -> str:
     drawn = " The distinct facts were split at random." if plan.test is None else ""
     return splits.describe() + drawn + (" Times were ignored." if plan.events.timed else "")
 
 
-def true_facts(model: Forecaster, splits: Splits) -> Rows:
+def true_facts(model: Forecaster, splits: BacktestSplits) -> Rows:
     """Everything true in training, validation or test, as queries."""
     rows = model.store.history.rows
     for events in (splits.validation, splits.test):

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, Splits, time_blocks
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, time_blocks
 from foretell.backtesting.scoring import rivals_of, score_rows
 from foretell.base.errors import ForetellError
 from foretell.data.clock import Clock
@@ -18,7 +18,7 @@ _RECALL = 20, 50
 _SIDES: tuple[Side, ...] = ("object", "subject")
 
 
-def run(plan: Plan) -> Report:
+def run(plan: BacktestPlan) -> Report:
     """Fit on the first 80% of the events, choose settings on the next 1%, and test on the 10% after that."""
     splits = _splits(plan)
     scores = []
@@ -43,7 +43,7 @@ def run(plan: Plan) -> Report:
     return Report("Backtest of new links, frozen", protocol, {"Scores": pl.DataFrame(scores), "Cost": plan.costs()})
 
 
-def _splits(plan: Plan) -> Splits:
+def _splits(plan: BacktestPlan) -> BacktestSplits:
     splits = plan.by_time()
     if plan.test is not None:
         return splits

@@ -6,20 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, Splits, reveal
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, reveal
 from foretell.base.arrays import Bools, Floats, Ints, ranks_within
 from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.data.rows import OPEN, Rows
 from foretell.forecaster.forecaster import Forecaster
 from foretell.graph.history import History
 from foretell.graph.lookup import have_happened
-from foretell.graph.sets import sequences, whose
+from foretell.graph.sets import sequences, set_queries
 from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import reliability
 from foretell.metrics.sets import set_scores
-from foretell.models.sets.asking import next_items
-from foretell.models.sets.examples import Examples
 from foretell.results.report import Report
+from foretell.tasks.next_set.asking import next_items
+from foretell.tasks.next_set.examples import SetExamples
 
 _MODES = {
     "rolling": "Each set that begins in the test period is forecast from all events before it. Weights stay as fitted.",
@@ -29,7 +29,7 @@ _LAST_SETS = "Each test subject's last set is forecast from its earlier ones, wh
 _RELATIONS = 5  # the commonest, which are also asked about one by one
 
 
-def run(plan: Plan, k: int | Sequence[int] = (5, 10, 20), mode: str | None = None) -> Report:
+def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | None = None) -> Report:
     """List the likeliest items of each test set.
 
     Args:
@@ -75,7 +75,7 @@ def run(plan: Plan, k: int | Sequence[int] = (5, 10, 20), mode: str | None = Non
 class _Outcome(NamedTuple):
     """What a model listed for some examples. The fields from `query` on have one value for each listed item."""
 
-    examples: Examples
+    examples: SetExamples
     expected: Floats
     repeats: Ints
     """How many items of each true set its subject has had before."""
@@ -109,12 +109,12 @@ class _Outcome(NamedTuple):
         return {"k": k, "sets": int(np.sum(sizes > 0)), **summarise(scores, self.examples.queries.subject[sizes > 0])}
 
 
-def _ask(model: Forecaster, examples: Examples, k: int) -> _Outcome:
+def _ask(model: Forecaster, examples: SetExamples, k: int) -> _Outcome:
     history, queries = model.store.history, examples.queries
     (query, items, scores), expected = next_items(model.answerer("next_set"), history, queries, k)
 
     def repeated(which: Ints, items: Ints) -> Bools:
-        return have_happened(history, whose(queries.subject[which], queries.time[which])._replace(object=items))
+        return have_happened(history, set_queries(queries.subject[which], queries.time[which])._replace(object=items))
 
     own, true = examples.pairs()
     repeats = np.bincount(own[repeated(own, true)], minlength=examples.size)
@@ -123,10 +123,10 @@ def _ask(model: Forecaster, examples: Examples, k: int) -> _Outcome:
     )
 
 
-def _by_subject(plan: Plan) -> Splits:
+def _by_subject(plan: BacktestPlan) -> BacktestSplits:
     """The given splits, or else random shares of the subjects."""
     if plan.test is not None:
-        return Splits(plan.events, plan.validation, plan.test)
+        return BacktestSplits(plan.events, plan.validation, plan.test)
     subject = plan.events.table["subject"].cast(pl.String).rank("dense").to_numpy().astype(np.int64) - 1
     count = int(subject.max(initial=0)) + 1
     if count < 2:
@@ -135,21 +135,21 @@ def _by_subject(plan: Plan) -> Splits:
     place = np.random.default_rng(plan.seed).permutation(count)[subject]
     parts = (place < first, (place >= first) & (place < second), place >= second)
     train, validation, test = (plan.events.filter(pl.Series(part)) for part in parts)
-    return Splits(train, validation if len(validation) else None, test)
+    return BacktestSplits(train, validation if len(validation) else None, test)
 
 
-def _sets_of(model: Forecaster, history: History, test: Rows) -> Iterator[tuple[str | None, Examples]]:
+def _sets_of(model: Forecaster, history: History, test: Rows) -> Iterator[tuple[str | None, SetExamples]]:
     """All sets in `history` of the test's subjects: whole, and then under each of the commonest relations."""
     subjects = np.union1d(test.subject, test.object) if history.layout.undirected else np.unique(test.subject)
     counts = np.bincount(test.relation)
     commonest = np.argsort(-counts, kind="stable")[: min(_RELATIONS, np.count_nonzero(counts))]
     for relation in [OPEN, *commonest.tolist() * (history.relations > 1)]:
-        owners = whose(subjects, np.inf, relation)
+        owners = set_queries(subjects, np.inf, relation)
         name = None if relation == OPEN else model.store.relations.display(relation)
-        yield name, Examples.of(owners, sequences(history).before(owners))
+        yield name, SetExamples.of(owners, sequences(history).before(owners))
 
 
-def _later_sets(model: Forecaster, splits: Splits, mode: str) -> Iterator[tuple[str | None, Examples]]:
+def _later_sets(model: Forecaster, splits: BacktestSplits, mode: str) -> Iterator[tuple[str | None, SetExamples]]:
     reveal(model, splits.validation, splits.test)
     test = model.store.encode(splits.test).true_rows
     start = test.time.min()
@@ -164,7 +164,7 @@ def _later_sets(model: Forecaster, splits: Splits, mode: str) -> Iterator[tuple[
         yield name, examples
 
 
-def _last_sets(model: Forecaster, splits: Splits) -> Iterator[tuple[str | None, Examples]]:
+def _last_sets(model: Forecaster, splits: BacktestSplits) -> Iterator[tuple[str | None, SetExamples]]:
     reveal(model, splits.validation)
     test, set_ids, _ = model.store.encode(splits.test)
     history = model.store.history

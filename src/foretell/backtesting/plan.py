@@ -1,4 +1,4 @@
-"""`Plan`: what every protocol is given, and the steps that they share."""
+"""`BacktestPlan`: what every protocol is given, and the steps that they share."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from foretell.forecaster.forecaster import Forecaster, fit
 from foretell.models.registry import identify, settings
 
 
-class Splits(NamedTuple):
+class BacktestSplits(NamedTuple):
     train: Events
     validation: Events | None
     test: Events
@@ -33,7 +33,7 @@ class Splits(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class BacktestPlan:
     events: Events
     """The training events if `test` is given, and otherwise all events, still to be split."""
     validation: Events | None
@@ -45,7 +45,7 @@ class Plan:
     seed: int
     _costs: list[dict[str, Any]] = field(default_factory=list)
 
-    def by_time(self) -> Splits:
+    def by_time(self) -> BacktestSplits:
         """The given splits, or else a split by time that keeps each timestamp whole."""
         if not self.events.timed or self.events.layout.clock == "subject":
             raise ForetellError("This backtest needs events with times on one shared clock.")
@@ -55,14 +55,14 @@ class Plan:
             latest = max(np.nanmax(clock.ticks(part.table["time"]), initial=-np.inf) for part in known)
             if not np.all(clock.ticks(self.test.table["time"]) > latest):
                 raise ForetellError("Every test event needs a time after all training and validation events.")
-            return Splits(self.events, self.validation, self.test.true())
+            return BacktestSplits(self.events, self.validation, self.test.true())
         ticks = clock.ticks(self.events.table["time"])
         first, second = (cut_point(ticks[~np.isnan(ticks)], share) for share in np.cumsum(self.shares))
         if np.isinf(second):
             raise ForetellError("All events have one time, so there is no later part to test on.")
         parts = (~(ticks >= first), (ticks >= first) & (ticks < second), ticks >= second)
         train, validation, test = (self.events.filter(pl.Series(part)) for part in parts)
-        return Splits(train, validation if len(validation) else None, test.true())
+        return BacktestSplits(train, validation if len(validation) else None, test.true())
 
     def contenders(self, *baselines: str) -> list[tuple[str, Any]]:
         """A label and the settings of each model asked for, and then of the `baselines` not among them."""
@@ -73,7 +73,7 @@ class Plan:
             found.setdefault(f"{name}({', '.join(changed)})" if changed else name, chosen)
         return list(found.items())
 
-    def fit(self, label: str, model: Any, splits: Splits, task: str) -> Forecaster:
+    def fit(self, label: str, model: Any, splits: BacktestSplits, task: str) -> Forecaster:
         with self.timing(label, "fit"):
             return fit(splits.train, model, splits.validation, self.seed, [task])
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, of_model, reveal, time_blocks
+from foretell.backtesting.plan import BacktestPlan, of_model, reveal, time_blocks
 from foretell.backtesting.scoring import read_sides, rivals_of, score_rows
 from foretell.base.errors import choose
 from foretell.graph.lookup import have_happened
@@ -20,7 +20,9 @@ _MODES = {
 }
 
 
-def run(plan: Plan, mode: str = "rolling", sides: str | Sequence[str] | None = None, raw: bool = False) -> Report:
+def run(
+    plan: BacktestPlan, mode: str = "rolling", sides: str | Sequence[str] | None = None, raw: bool = False
+) -> Report:
     """Rank the true answer to each test event.
 
     Args:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from foretell.backtesting.plan import Plan
+from foretell.backtesting.plan import BacktestPlan
 from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.data.reading import as_events, read_splits
 from foretell.models.registry import identify
 from foretell.results.report import Report
 
 TASKS = ("predict", "new_links", "when", "next_set", "classify", "facts", "check", "effects")
-"""Each is a module here, whose `run` takes a `Plan` and the protocol's own options. It may have its own `SPLIT`."""
+"""Each is a module here, whose `run` takes a `BacktestPlan` and its own options. It may have its own `SPLIT`."""
 
 
 def backtest(
@@ -61,5 +61,7 @@ def backtest(
     if len(split) != 2 or not (split[0] > 0 and split[1] >= 0 and sum(split) < 1):
         raise ForetellError("split takes the shares for training and validation, with some left over: 0.7, 0.15.")
     sample = None if sample is None else whole_number("sample", sample)
-    plan = Plan(events, validation, test, models, (split[0], split[1]), sample, whole_number("seed", seed, least=0))
+    plan = BacktestPlan(
+        events, validation, test, models, (split[0], split[1]), sample, whole_number("seed", seed, least=0)
+    )
     return run(plan, **options)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import Plan, of_model, reveal
+from foretell.backtesting.plan import BacktestPlan, of_model, reveal
 from foretell.base.arrays import Floats
 from foretell.base.errors import ForetellError
 from foretell.base.progress import track
@@ -17,15 +17,15 @@ from foretell.forecaster.queries import as_series, resolve_times
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_times, next_times
 from foretell.metrics.probabilities import average_precision, brier_skill, reliability
-from foretell.models.timing.hazard import usual_chance
 from foretell.results.report import Report
+from foretell.tasks.when.hazard import usual_chance
 
 _MOST_TIMES = 8
 _CHUNK = 16_384
 _BASELINE = "own mean rate"
 
 
-def run(plan: Plan, within: Duration | None = None, at: Any = None) -> Report:
+def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> Report:
     """Ask, at times fixed in advance, about every triple seen before.
 
     Args:

@@ -22,7 +22,7 @@ def thread_count() -> int:
     return int(config.NUMBA_NUM_THREADS)
 
 
-def spread(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def thread_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work` on each item, on all cores, with the results in order."""
     if len(items) < 2 or thread_count() == 1 or getattr(_local, "pooled", False):
         return [work(item) for item in items]

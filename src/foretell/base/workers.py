@@ -5,7 +5,7 @@ from contextvars import ContextVar
 from typing import Protocol, TypeVar
 
 from foretell.base.progress import track
-from foretell.base.threads import chunks, spread, thread_count
+from foretell.base.threads import chunks, thread_count, thread_map
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -21,7 +21,7 @@ class Workers(Protocol):
 cluster: ContextVar[Workers | None] = ContextVar("cluster", default=None)
 
 
-def scatter(work: Callable[[T], R], items: Sequence[T], description: str, threads: bool = True) -> Iterator[R]:
+def cluster_map(work: Callable[[T], R], items: Sequence[T], description: str, threads: bool = True) -> Iterator[R]:
     """`work` on each item, in order and with progress. It must return its result and change nothing.
 
     Args:
@@ -31,7 +31,7 @@ def scatter(work: Callable[[T], R], items: Sequence[T], description: str, thread
     if workers is not None and len(items) > 1:
         results = workers.map(work, items)
     elif threads:
-        results = (r for some in chunks(len(items), _ROUND * thread_count()) for r in spread(work, items[some]))
+        results = (r for some in chunks(len(items), _ROUND * thread_count()) for r in thread_map(work, items[some]))
     else:
         results = map(work, items)
     return track(results, description, len(items))

@@ -7,7 +7,7 @@ import typer
 import foretell as ft
 from foretell.cli import options as opt
 from foretell.cli.output import show_result
-from foretell.cli.sources import Reader, reads_events
+from foretell.cli.sources import ReadingFlags, reads_events
 
 
 def _protocol(text: str, *names: str) -> Any:
@@ -17,7 +17,7 @@ def _protocol(text: str, *names: str) -> Any:
 @reads_events
 def backtest(
     data: opt.Sources,
-    reader: Reader,
+    reader: ReadingFlags,
     models: Annotated[
         list[str] | None, typer.Option("--models", "--model", "-m", help="A model to score. May be repeated.")
     ] = None,

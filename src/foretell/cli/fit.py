@@ -8,13 +8,13 @@ import typer
 import foretell as ft
 from foretell.cli import options as opt
 from foretell.cli.output import tell
-from foretell.cli.sources import Reader, reads_events
+from foretell.cli.sources import ReadingFlags, reads_events
 
 
 @reads_events
 def fit(
     data: opt.Sources,
-    reader: Reader,
+    reader: ReadingFlags,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")] = Path("model.foretell"),
     model: Annotated[str, typer.Option("--model", "-m", help="Which model to fit.")] = "evidence",
     setting: opt.Settings = None,

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 from foretell.cli import options as opt
 from foretell.cli.output import show_result
-from foretell.cli.sources import Reader, reads_events
+from foretell.cli.sources import ReadingFlags, reads_events
 
 if TYPE_CHECKING:
     from foretell.data.events import Events
 
 
 @reads_events
-def inspect(data: opt.Sources, reader: Reader, output: opt.Output = opt.Format.table) -> None:
+def inspect(data: opt.Sources, reader: ReadingFlags, output: opt.Output = opt.Format.table) -> None:
     """Show what a file holds, what was assumed and what was skipped. Without a mapping, suggest one."""
     from foretell.data.reading.sheet import MissingColumn
 
@@ -27,7 +27,7 @@ def inspect(data: opt.Sources, reader: Reader, output: opt.Output = opt.Format.t
         _show_summary(events, output)
 
 
-def _show_columns(data: list[str], reader: Reader, output: opt.Format) -> None:
+def _show_columns(data: list[str], reader: ReadingFlags, output: opt.Format) -> None:
     from rich.console import Group
 
     from foretell.data.reading.suggestion import preview

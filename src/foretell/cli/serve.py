@@ -34,7 +34,7 @@ def serve(
     """Serve a model: a web page, an API for every question, and a durable way to post events."""
     from foretell.server.gate import Access
     from foretell.server.running import run
-    from foretell.server.service import Upkeep
+    from foretell.server.service import ServiceSettings
 
     def ready(address: str) -> None:
         tell(f"Serving {model.name} at {address}  Stop with Ctrl+C.")
@@ -42,7 +42,7 @@ def serve(
             threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
 
     access = Access(host, token, tuple(opt.listed(allow_host)))
-    run(model, port, access, Upkeep(checkpoint_every, refit_every, read_only, adopt_log), ready)
+    run(model, port, access, ServiceSettings(checkpoint_every, refit_every, read_only, adopt_log), ready)
 
 
 def serve_demo(model: "ft.Forecaster", port: int) -> None:

@@ -47,7 +47,7 @@ _FLAGS: dict[str, tuple[tuple[Any, str | None], str]] = {
 
 
 @dataclass(frozen=True)
-class Reader:
+class ReadingFlags:
     """Reads what the user named, with the flags that they gave."""
 
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -95,7 +95,7 @@ def reads_events(command: Callable[..., None]) -> Callable[..., None]:
         given = {name.removeprefix("reading_"): values.pop(name) for name in flags}
         # An empty column, as in --time "", is the command line's way of saying False.
         options = {name: False if value == "" else value for name, value in given.items() if value not in (None, [])}
-        command(**values, reader=Reader(options))
+        command(**values, reader=ReadingFlags(options))
 
     keyword = inspect.Parameter.KEYWORD_ONLY
     own = inspect.signature(command, eval_str=True).parameters

@@ -8,14 +8,14 @@ import typer
 import foretell as ft
 from foretell.cli import options as opt
 from foretell.cli.output import tell
-from foretell.cli.sources import Reader, reads_events
+from foretell.cli.sources import ReadingFlags, reads_events
 
 
 @reads_events
 def update(
     model: opt.ModelFile,
     data: opt.Sources,
-    reader: Reader,
+    reader: ReadingFlags,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write here, and leave MODEL as it is.")] = None,
 ) -> None:
     """Add events to a saved model, without a refit. They are read like the data it was fitted on."""

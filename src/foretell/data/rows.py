@@ -17,7 +17,9 @@ TIMELESS = -1e30
 
 ENTITY_BITS, RELATION_BITS = 24, 15
 """A triple, even with the direction of its relation, fits one 64-bit key."""
-MAX_ENTITIES, MAX_RELATIONS = 2**ENTITY_BITS - 4, 2**RELATION_BITS - 4
+RESERVED_IDS = 4
+"""How many of those values stand for OPEN, UNKNOWN and their directed forms, which are negative."""
+MAX_ENTITIES, MAX_RELATIONS = 2**ENTITY_BITS - RESERVED_IDS, 2**RELATION_BITS - RESERVED_IDS
 
 
 class Rows(NamedTuple):

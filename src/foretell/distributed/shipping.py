@@ -22,7 +22,7 @@ _PART_CLASSES = frozenset(f"foretell.models.{entry.code}" for entry in PARTS)
 _HISTORIES, _PARTS = 2, 16  # the most that a worker keeps between jobs
 
 
-class Parcel(NamedTuple):
+class StoredObject(NamedTuple):
     """A small stand-in for something in Ray's object store."""
 
     name: str
@@ -31,14 +31,14 @@ class Parcel(NamedTuple):
     """For a history: how many events, entities and relations it has."""
 
 
-class Shipper:
+class ObjectSender:
     """The sending end. What it has stored stays there for as long as the original lives."""
 
     def __init__(self) -> None:
-        self._sent: dict[int, tuple[weakref.ref[Any], Parcel]] = {}
+        self._sent: dict[int, tuple[weakref.ref[Any], StoredObject]] = {}
         self._lock = threading.RLock()
 
-    def pack(self, value: Any) -> Parcel:
+    def pack(self, value: Any) -> StoredObject:
         """`value` as it is now. `unpack` gives it back on a worker."""
         file, enclosed = io.BytesIO(), []
 
@@ -56,9 +56,9 @@ class Shipper:
 
         # The arrays stay inside the bytes: Ray would hand them out read-only, which numba compiles as another type.
         Pickler(file, protocol=5).dump(value)
-        return Parcel(uuid.uuid4().hex, ray.put((_VERSION, file.getvalue(), enclosed)))
+        return StoredObject(uuid.uuid4().hex, ray.put((_VERSION, file.getvalue(), enclosed)))
 
-    def _once(self, value: Any) -> Parcel:
+    def _once(self, value: Any) -> StoredObject:
         with self._lock:
             key = id(value)
             _, parcel = self._sent.get(key, (None, None))
@@ -66,7 +66,7 @@ class Shipper:
                 parcel = parcel or self.pack(value)
             elif parcel is None or parcel.state != _state(value):
                 content = ray.put((value.layout, value.scales, value.calendar, tuple(value.rows), value.sets))
-                parcel = Parcel(parcel.name if parcel else uuid.uuid4().hex, content, _state(value))
+                parcel = StoredObject(parcel.name if parcel else uuid.uuid4().hex, content, _state(value))
             self._sent[key] = weakref.ref(value, lambda _: self._sent.pop(key, None)), parcel
             return parcel
 
@@ -76,7 +76,7 @@ _parts: dict[str, Any] = {}
 _latest: dict[str, Any] = {}
 
 
-def unpack(parcel: Parcel) -> Any:
+def unpack(parcel: StoredObject) -> Any:
     """What was packed. A worker runs one task at a time, and keeps what it has unpacked for the next."""
     if parcel.name not in _latest:
         _latest.clear()
@@ -87,7 +87,7 @@ def unpack(parcel: Parcel) -> Any:
     return _latest[parcel.name]
 
 
-def _load(parcel: Parcel) -> Any:
+def _load(parcel: StoredObject) -> Any:
     sender, data, enclosed = ray.get(parcel.content)
     if sender != _VERSION:
         raise ForetellError(f"A worker has Foretell {_VERSION}, and this machine {sender}. Install one on all nodes.")
@@ -100,13 +100,13 @@ def _load(parcel: Parcel) -> Any:
     return Unpickler(io.BytesIO(data)).load()
 
 
-def _part(parcel: Parcel) -> Any:
+def _part(parcel: StoredObject) -> Any:
     if parcel.name not in _parts:
         _parts[parcel.name] = _load(parcel)
     return _parts[parcel.name]
 
 
-def _history(parcel: Parcel) -> History:
+def _history(parcel: StoredObject) -> History:
     """A history only grows, so an older copy needs just the events that it lacks."""
     assert parcel.state
     history = _histories.pop(parcel.name, None)

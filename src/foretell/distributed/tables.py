@@ -17,7 +17,7 @@ from ray.data._internal.datasource_v2.common.non_sampling_file_indexer import No
 from ray.data.datasource.partitioning import Partitioning
 
 from foretell.base.errors import ForetellError
-from foretell.distributed.shipping import Parcel, unpack
+from foretell.distributed.shipping import StoredObject, unpack
 from foretell.distributed.tasks import RayWorkers, plain_errors
 
 _BATCH = 20_000  # rows that a worker holds at once
@@ -57,7 +57,7 @@ def transform(workers: RayWorkers, work: Work, source: Path, files: list[Path], 
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _apply(batch: Any, work: Parcel, draft: Path) -> Any:
+def _apply(batch: Any, work: StoredObject, draft: Path) -> Any:
     if not draft.is_dir():  # the results would stay on this node's own disk
         raise ForetellError(f"A worker cannot see {draft.parent}. Use a folder that all nodes share.")
     rows = pl.DataFrame(batch)

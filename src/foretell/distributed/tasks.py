@@ -9,7 +9,7 @@ import ray
 
 from foretell.base.errors import ForetellError
 from foretell.base.threads import chunks
-from foretell.distributed.shipping import Parcel, Shipper, unpack
+from foretell.distributed.shipping import ObjectSender, StoredObject, unpack
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,7 +22,7 @@ _AHEAD = 4  # tasks under way for each core, which bounds the results held at on
 
 class RayWorkers:
     def __init__(self) -> None:
-        self.shipper = Shipper()
+        self.shipper = ObjectSender()
 
     def count(self, resource: str = "CPU") -> int:
         return int(ray.cluster_resources().get(resource, 0))
@@ -52,7 +52,7 @@ class RayWorkers:
 
 # By default Ray favours the caller's node, and short tasks then leave the others idle for part of the time.
 @ray.remote(num_cpus=1, max_retries=RETRIES, scheduling_strategy="SPREAD")  # type: ignore[untyped-decorator]
-def _run(parcel: Parcel, items: Sequence[Any]) -> bytes:
+def _run(parcel: StoredObject, items: Sequence[Any]) -> bytes:
     # As bytes, so that the arrays come back writable, like those that are computed in this process.
     return ray.cloudpickle.dumps(list(map(unpack(parcel), items)))
 

@@ -17,7 +17,7 @@ from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from foretell.base.errors import ForetellError
-from foretell.distributed.shipping import Parcel, unpack
+from foretell.distributed.shipping import StoredObject, unpack
 from foretell.distributed.tasks import RETRIES
 
 _POLL = 0.5  # seconds
@@ -37,7 +37,7 @@ class _Latest:
         return self.number, self.state if self.number > number else None
 
 
-def lockstep(work: Parcel, state: Any, size: int, gpu: bool) -> Iterator[Any]:
+def lockstep(work: StoredObject, state: Any, size: int, gpu: bool) -> Iterator[Any]:
     """Run the generator `work(state)` on `size` workers in one process group, and yield the first one's states.
 
     Of states that come in quick succession some are skipped, but never the last.

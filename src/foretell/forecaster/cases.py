@@ -7,15 +7,15 @@ import polars as pl
 
 from foretell.base.arrays import Floats, Ints, paired
 from foretell.data.rows import UNKNOWN
-from foretell.forecaster.causes import Posed
-from foretell.forecaster.store import Store
+from foretell.forecaster.causes import ResolvedCause
+from foretell.forecaster.store import EventStore
 from foretell.graph.paths import STOP
-from foretell.graph.ranking import Best
-from foretell.models.effects.graph import Cause
-from foretell.models.effects.paths import Rules, example
-from foretell.models.effects.question import Answer
-from foretell.models.effects.reuse import REUSE
+from foretell.graph.ranking import TopK
 from foretell.results.cases import Cases, Step, Walk
+from foretell.tasks.effects.graph import Cause
+from foretell.tasks.effects.paths import PathRules, example
+from foretell.tasks.effects.question import EffectAnswer
+from foretell.tasks.effects.reuse import REUSE
 
 _CASES = 12
 _PATHS = 4  # for one value, at each stage
@@ -24,7 +24,9 @@ _VALUES = 3  # of a case's effect under one property
 _FACTS = 12  # of a cause are named
 
 
-def show_cases(store: Store, posed: Posed, answer: Answer, top: Best, table: pl.DataFrame, remarks: list[str]) -> Cases:
+def show_cases(
+    store: EventStore, posed: ResolvedCause, answer: EffectAnswer, top: TopK, table: pl.DataFrame, remarks: list[str]
+) -> Cases:
     words, (cause, link, *_) = _Words(store, posed), posed.question
     explained = np.flatnonzero(table["rank"].to_numpy() <= _EXPLAINED).tolist()
     walks = [walk for row in explained for walk in words.walks(answer, row, int(top.query[row]), int(top.id[row]))]
@@ -39,7 +41,7 @@ def show_cases(store: Store, posed: Posed, answer: Answer, top: Best, table: pl.
     )
 
 
-def _before_refinement(answer: Answer, top: Best) -> list[pl.Series]:
+def _before_refinement(answer: EffectAnswer, top: TopK) -> list[pl.Series]:
     """Each answer's rank and score by the paths alone, and then the model's further evidence."""
     ids, (rule, value, walks) = answer.ranking.ids, answer.reached
     keys, which = np.unique(paired(answer.rules.property[rule], value), return_inverse=True)
@@ -62,7 +64,7 @@ def _before_refinement(answer: Answer, top: Best) -> list[pl.Series]:
 
 
 class _Words:
-    def __init__(self, store: Store, posed: Posed) -> None:
+    def __init__(self, store: EventStore, posed: ResolvedCause) -> None:
         self.store, self.graph, self.question = store, posed.graph, posed.question
 
     def entity(self, entity: int) -> str:
@@ -75,7 +77,7 @@ class _Words:
     def facts(self, cause: Cause) -> tuple[Step, ...]:
         return tuple(map(self.step, cause.relations[:_FACTS].tolist(), cause.values[:_FACTS].tolist()))
 
-    def cases(self, answer: Answer) -> pl.DataFrame:
+    def cases(self, answer: EffectAnswer) -> pl.DataFrame:
         causes, effects, similarity = answer.cases.take(np.argsort(-answer.cases.similarity[:_CASES], kind="stable"))
         cause, properties = self.question.cause, self.question.properties
         own = cause.only(self.graph.is_property[cause.relations])
@@ -98,7 +100,7 @@ class _Words:
             ]
         )
 
-    def walks(self, answer: Answer, row: int, place: int, value: int) -> Iterator[Walk]:
+    def walks(self, answer: EffectAnswer, row: int, place: int, value: int) -> Iterator[Walk]:
         """The strongest paths to one value, and then those that lead back from it."""
         cause, rules, reached = self.question.cause, answer.rules, answer.reached
         relation = int(self.question.properties[place])
@@ -122,7 +124,7 @@ class _Words:
         relations = steps[steps != STOP].tolist()
         return tuple(map(self.step, relations, example(self.graph, start, relations, end, avoid)))
 
-    def _through_case(self, answer: Answer, relation: int, value: int) -> tuple[Step, ...]:
+    def _through_case(self, answer: EffectAnswer, relation: int, value: int) -> tuple[Step, ...]:
         """By way of the first case whose effect has the value."""
         causes, effects, _ = answer.cases
         case = self.graph.holds(effects, np.full_like(effects, relation), np.full_like(effects, value)).argmax()
@@ -132,7 +134,7 @@ class _Words:
         return similar, self.step(int(link), effect), self.step(relation, value)
 
 
-def _record(rules: Rules, rule: int) -> list[float]:
+def _record(rules: PathRules, rule: int) -> list[float]:
     return [float(column[rule]) for column in (rules.hits, rules.walks, rules.score)]
 
 

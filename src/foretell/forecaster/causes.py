@@ -10,26 +10,26 @@ import numpy as np
 from foretell.base.errors import ForetellError
 from foretell.data.reading import as_names, read_table
 from foretell.data.rows import Side
-from foretell.forecaster.queries import Asked, Unknown, as_series, resolve_names, resolve_one
-from foretell.forecaster.store import Store
-from foretell.models.effects.graph import CaseGraph, Cause
-from foretell.models.effects.meanings import RelationNames, meanings_of, plain
-from foretell.models.effects.question import MAX_PROPERTIES, Question, usual_properties
+from foretell.forecaster.queries import ResolvedQueries, Unknown, as_series, resolve_names, resolve_one
+from foretell.forecaster.store import EventStore
+from foretell.tasks.effects.graph import CaseGraph, Cause
+from foretell.tasks.effects.meanings import RelationNames, meanings_of, plain
+from foretell.tasks.effects.question import MAX_PROPERTIES, EffectQuery, usual_properties
 
 MAX_FACTS = 10_000
 
 
-class Posed(NamedTuple):
-    asked: Asked
+class ResolvedCause(NamedTuple):
+    asked: ResolvedQueries
     graph: CaseGraph
-    question: Question
+    question: EffectQuery
 
 
-def case_graph(store: Store, names: RelationNames, before: float = np.inf) -> CaseGraph:
+def case_graph(store: EventStore, names: RelationNames, before: float = np.inf) -> CaseGraph:
     """The graph as of a time. Meanings are read anew after an update, which may bring a relation such as P279."""
     history = store.history
     meanings = history.view(
-        "meanings", lambda *_: meanings_of(store.relations, names, history.flip), names, history.sizes
+        "meanings", lambda *_: meanings_of(store.relations, names, history.inverse_bit), names, history.sizes
     )
     return CaseGraph.of(history, meanings, before)
 
@@ -49,8 +49,8 @@ def each_cause(causes: Any, relation: Any, time: Any) -> list[tuple[Any, Any, An
 
 
 def pose(
-    store: Store, settings: RelationNames, cause: Any, relation: Any, properties: Any, time: Any, unknown: Unknown
-) -> Posed:
+    store: EventStore, settings: RelationNames, cause: Any, relation: Any, properties: Any, time: Any, unknown: Unknown
+) -> ResolvedCause:
     described = isinstance(cause, Mapping)
     if cause is None or (described and all(value is None for value in cause.values())):
         raise ForetellError("Give a cause: the name of a known event, or the properties of a new one.")
@@ -84,14 +84,14 @@ def pose(
         wanted = np.array(list(dict.fromkeys(names.relations("properties", properties))), np.int32)
         if not 0 < len(wanted) <= MAX_PROPERTIES:
             raise ForetellError(f"properties must name 1 to {MAX_PROPERTIES:,} relations that the data has.")
-    question = Question(known, link, wanted, told=properties is not None)
-    return Posed(replace(asked, fallback=asked.fallback | names.missed), graph, question)
+    question = EffectQuery(known, link, wanted, told=properties is not None)
+    return ResolvedCause(replace(asked, fallback=asked.fallback | names.missed), graph, question)
 
 
 class _Names:
     """Looks names up as of the question's time, and notes whether it has left an unknown one out."""
 
-    def __init__(self, store: Store, graph: CaseGraph, asked: Asked, unknown: Unknown) -> None:
+    def __init__(self, store: EventStore, graph: CaseGraph, asked: ResolvedQueries, unknown: Unknown) -> None:
         self.store, self.meanings, self.tick, self.unknown = store, graph.meanings, asked.rows.time, unknown
         self.missed = False
 

@@ -9,14 +9,16 @@ from foretell.base.arrays import Bools, Ints, among, paired
 from foretell.base.errors import ForetellError
 from foretell.data.reading import as_names
 from foretell.data.rows import OPEN, Rows, Side
-from foretell.forecaster.queries import Asked, Unknown, as_series, resolve_names
-from foretell.forecaster.store import Store
+from foretell.forecaster.queries import ResolvedQueries, Unknown, as_series, resolve_names
+from foretell.forecaster.store import EventStore
 from foretell.graph.history import History
 from foretell.graph.lookup import have_happened
 from foretell.graph.ranking import Allowed
 
 
-def listed(store: Store, asked: Asked, side: Side, option: str, value: Any, unknown: Unknown) -> Allowed | None:
+def listed(
+    store: EventStore, asked: ResolvedQueries, side: Side, option: str, value: Any, unknown: Unknown
+) -> Allowed | None:
     """Whether ids are among the names in `value`: one name, several, or a list of names for each query.
 
     Without `value`, a column of lists called `option` in the table of queries serves.

@@ -11,10 +11,10 @@ from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.base.progress import notice
 from foretell.data.reading import as_name, as_names, read_table
 from foretell.data.rows import UNKNOWN
-from foretell.forecaster.fitted import Fitted
+from foretell.forecaster.fitted import FittedModel
 from foretell.forecaster.queries import Unknown, as_series, resolve_names, resolve_one, unknown_name
-from foretell.forecaster.store import Store
-from foretell.models.labelling import Classifier, Labels
+from foretell.forecaster.store import EventStore
+from foretell.tasks.classify.labels import Classifier, NodeLabels
 
 MAX_CLASSES = 1000
 MAX_CELLS = 20_000_000  # entities × classes
@@ -22,10 +22,10 @@ MAX_CELLS = 20_000_000  # entities × classes
 End = Literal["subject", "object"]
 
 
-class Labelled(NamedTuple):
+class ResolvedLabels(NamedTuple):
     """A user's labels, checked."""
 
-    labels: Labels
+    labels: NodeLabels
     classes: pl.Series
     """The name of each class."""
     side: End
@@ -33,7 +33,7 @@ class Labelled(NamedTuple):
     """Nodes without history that were listed without a label."""
 
 
-class Classifying(Fitted):
+class ClassifyMethods(FittedModel):
     def classify(
         self, labels: Any, *, k: int = 1, time: Any = None, side: End | None = None, unknown: Unknown = "error"
     ) -> pl.DataFrame:
@@ -55,7 +55,7 @@ class Classifying(Fitted):
         tick = float(asked.rows.time[0])
         given, classes, side, strangers = read_labels(store, labels, tick, side, unknown)
         k = min(whole_number("k", k), given.count)
-        nodes = np.setdiff1d(np.flatnonzero(store.history.census[side].born < tick), given.nodes)
+        nodes = np.setdiff1d(np.flatnonzero(store.history.known_ids[side].first_seen < tick), given.nodes)
         chances = np.tile(given.shares(), (len(nodes) + len(strangers), 1))
         if len(nodes):
             chances[: len(nodes)] = part.classify(store.history, given, nodes, tick)
@@ -76,8 +76,8 @@ class Classifying(Fitted):
 
 
 def read_labels(
-    store: Store, source: Any, tick: float, side: End | None = None, unknown: Unknown = "error"
-) -> Labelled:
+    store: EventStore, source: Any, tick: float, side: End | None = None, unknown: Unknown = "error"
+) -> ResolvedLabels:
     """Labels of nodes as of `tick`. The order of the rows makes no difference."""
     table = _table(store, source)
     if side is None:
@@ -102,10 +102,10 @@ def read_labels(
     _check_classes(classes, store.history.entities)
     numbers: Ints = classes.search_sorted(known["label"]).to_numpy().astype(np.int64)
     strangers = table.filter(~has_events & ~has_label.any().over("node"))["node"].sort().to_list()
-    return Labelled(Labels(known["id"].to_numpy(), numbers, len(classes)), classes, side, strangers)
+    return ResolvedLabels(NodeLabels(known["id"].to_numpy(), numbers, len(classes)), classes, side, strangers)
 
 
-def _table(store: Store, source: Any) -> pl.DataFrame:
+def _table(store: EventStore, source: Any) -> pl.DataFrame:
     """Distinct rows of `node` and `label`, as text."""
     if isinstance(source, Mapping) and not all(np.ndim(value) for value in source.values()):
         source = {"node": as_series("node", source.keys()), "label": as_series("label", source.values())}
@@ -126,7 +126,7 @@ def _table(store: Store, source: Any) -> pl.DataFrame:
     return table.drop_nulls("node").unique(maintain_order=True)
 
 
-def _side(store: Store, nodes: pl.Series, tick: float) -> End:
+def _side(store: EventStore, nodes: pl.Series, tick: float) -> End:
     """The side that has more of the names."""
     ticks = np.full(len(nodes), tick)
     subjects, objects = (

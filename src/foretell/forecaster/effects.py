@@ -8,18 +8,18 @@ import polars as pl
 from foretell.base.arrays import ranks_within
 from foretell.base.errors import ForetellError, whole_number
 from foretell.base.progress import notice
-from foretell.base.threads import spread
-from foretell.forecaster.causes import Posed, each_cause, pose
-from foretell.forecaster.fitted import Fitted
+from foretell.base.threads import thread_map
+from foretell.forecaster.causes import ResolvedCause, each_cause, pose
+from foretell.forecaster.fitted import FittedModel
 from foretell.forecaster.queries import Unknown
-from foretell.graph.ranking import Best, best
-from foretell.models.effects.question import Answer, Reasoner
+from foretell.graph.ranking import TopK, top_k
+from foretell.tasks.effects.question import EffectAnswer, EffectModel
 
 if TYPE_CHECKING:
     from foretell.results.cases import Cases
 
 
-class Effects(Fitted):
+class EffectMethods(FittedModel):
     def effects(
         self,
         cause: Any,
@@ -60,7 +60,7 @@ class Effects(Fitted):
                 notice(f"Query {query}: {remark}" if len(queries) > 1 else remark)
             return self._effects_table(posed, top).insert_column(0, pl.lit(query, pl.Int64).alias("query"))
 
-        return pl.concat(spread(ask, range(len(queries))), how="vertical_relaxed")
+        return pl.concat(thread_map(ask, range(len(queries))), how="vertical_relaxed")
 
     def explain_effects(
         self,
@@ -85,14 +85,14 @@ class Effects(Fitted):
         answer, top = self._reason(posed, k)
         return show_cases(self.store, posed, answer, top, self._effects_table(posed, top), self._remarks(posed, answer))
 
-    def _reason(self, posed: Posed, k: int) -> tuple[Answer, Best]:
-        part: Reasoner = self.answerer("effects")
+    def _reason(self, posed: ResolvedCause, k: int) -> tuple[EffectAnswer, TopK]:
+        part: EffectModel = self.answerer("effects")
         k = min(k, self.store.history.entities)
         answer = part.effects(posed.graph, posed.question, k)
         times = np.repeat(posed.asked.rows.time, len(posed.question.properties))
-        return answer, best(answer.ranking.checked(), k, self.store.history.census["object"], times)
+        return answer, top_k(answer.ranking.checked(), k, self.store.history.known_ids["object"], times)
 
-    def _effects_table(self, posed: Posed, top: Best) -> pl.DataFrame:
+    def _effects_table(self, posed: ResolvedCause, top: TopK) -> pl.DataFrame:
         store, stated = self.store, posed.graph.meanings.stated
         relations = np.array([stated(p)[0] for p in posed.question.properties.tolist()], np.int32)[top.query]
         return pl.DataFrame(
@@ -107,7 +107,7 @@ class Effects(Fitted):
             ]
         )
 
-    def _remarks(self, posed: Posed, answer: Answer) -> list[str]:
+    def _remarks(self, posed: ResolvedCause, answer: EffectAnswer) -> list[str]:
         """Where the answer has little to stand on."""
         graph, (_, link, properties, _) = posed.graph, posed.question
         lacking = [p for p in properties.tolist() if not graph.values_of_effects(link, p).holders]

@@ -7,13 +7,13 @@ import polars as pl
 
 from foretell.base.errors import choose, whole_number
 from foretell.data.rows import OPEN
-from foretell.forecaster.fitted import Fitted
+from foretell.forecaster.fitted import FittedModel
 from foretell.forecaster.queries import Unknown, resolve_one
-from foretell.forecaster.store import Store
+from foretell.forecaster.store import EventStore
 from foretell.graph.lookup import latest_events
-from foretell.models.contract import Explainer, Path, Reason
-from foretell.models.timing.sequels import Sequels
 from foretell.results.explanation import Explanation
+from foretell.tasks.explain import EventPath, Explainer, Reason
+from foretell.tasks.when.follow_ups import FollowUpRules
 
 _MEANINGS = {
     "predict": "the chance that {object} is the object of such an event",
@@ -22,7 +22,7 @@ _MEANINGS = {
 }
 
 
-class Explaining(Fitted):
+class ExplainMethods(FittedModel):
     def explain(
         self,
         *,
@@ -82,7 +82,7 @@ class Explaining(Fitted):
         store, found = self.store, self.answerer("rules").sequels
         wanted = resolve_one(store, None, relation, None, None, "error").rows.relation[0]
         chosen = np.flatnonzero((found.then == wanted) | (wanted == OPEN))[: whole_number("k", k)]
-        rules = Sequels._make(column[chosen] for column in found)
+        rules = FollowUpRules._make(column[chosen] for column in found)
         sentences = [
             f"After X {store.verb(first)} Y, {'XY'[reverse]} {store.verb(then)} {'YX'[reverse]} "
             f"follows within {store.clock.words(within)} in {share:.0%} of cases."
@@ -107,7 +107,7 @@ class Explaining(Fitted):
         return self.store.table(latest_events(self.store.history.index, entity, OPEN, OPEN, asked.rows.time[0], most))
 
 
-def _sentence(store: Store, reason: Reason, names: dict[str, str]) -> str:
+def _sentence(store: EventStore, reason: Reason, names: dict[str, str]) -> str:
     def spelled(kind: str, value: float) -> str:
         match kind:
             case "entity":
@@ -125,7 +125,7 @@ def _sentence(store: Store, reason: Reason, names: dict[str, str]) -> str:
     return reason.words.format(**names | {name: spelled(*value) for name, value in reason.values.items()})
 
 
-def _paths(store: Store, paths: list[Path], cited: list[int]) -> pl.DataFrame:
+def _paths(store: EventStore, paths: list[EventPath], cited: list[int]) -> pl.DataFrame:
     paths = sorted(paths, key=lambda path: -path.weight)
     place = {event: row for row, event in enumerate(cited)}
     columns = {

@@ -11,16 +11,16 @@ from foretell.base.threads import chunks
 from foretell.data.events import NAMES
 from foretell.data.rows import OPEN
 from foretell.forecaster.choices import listed
-from foretell.forecaster.fitted import Fitted
+from foretell.forecaster.fitted import FittedModel
 from foretell.forecaster.queries import Unknown, echo, resolve
 from foretell.graph.lookup import have_happened
-from foretell.graph.ranking import DENSE_SCORES, Best, Ranking, best
+from foretell.graph.ranking import DENSE_SCORES, Ranking, TopK, top_k
 from foretell.graph.triples import first_rows
-from foretell.models.checking import verdicts_of
-from foretell.models.contract import Embeddings
+from foretell.tasks.check import verdicts_of
+from foretell.tasks.embeddings import Embeddings
 
 
-class Checking(Fitted):
+class FactMethods(FittedModel):
     def check(
         self,
         queries: Any = None,
@@ -87,19 +87,21 @@ class Checking(Fitted):
         The vectors are Array columns, so `.to_numpy()` on one gives a matrix.
         """
         choose("kind of embedding", of, ("entities", "relations"))
-        store, census = self.store, self.store.history.census
+        store, known_ids = self.store, self.store.history.known_ids
         vectors = self._vectors()
         if of == "relations":
-            ids = np.flatnonzero(census["relation"].born < np.inf)
+            ids = np.flatnonzero(known_ids["relation"].first_seen < np.inf)
             names = [store.names("relation", ids), *store.labels("relation", ids)]
             values = {"normal": vectors.normals[ids], "translation": vectors.translations[ids]}
         else:
-            ids = np.flatnonzero(np.minimum(census["subject"].born, census["object"].born) < np.inf)
+            ids = np.flatnonzero(np.minimum(known_ids["subject"].first_seen, known_ids["object"].first_seen) < np.inf)
             names = [store.names("subject", ids), *store.labels("subject", ids)]
             values = {"vector": vectors.entities[ids]}
         table = pl.DataFrame(dict(zip(("name", "label"), names, strict=False)))
         if of == "entities" and store.layout.bipartite:
-            table = table.with_columns(side=pl.Series(np.where(census["subject"].born[ids] < np.inf, *NAMES[::2])))
+            table = table.with_columns(
+                side=pl.Series(np.where(known_ids["subject"].first_seen[ids] < np.inf, *NAMES[::2]))
+            )
         return table.hstack(pl.DataFrame(values))
 
     def nearest(
@@ -119,11 +121,11 @@ class Checking(Fitted):
         found = []
         for chunk in chunks(len(given), max(DENSE_SCORES // len(vectors.entities), 1)):
             scores = vectors.closeness(given[chunk], planes[chunk])
-            scores[:, store.history.census[side].born == np.inf] = -np.inf
+            scores[:, store.history.known_ids[side].first_seen == np.inf] = -np.inf
             scores[np.arange(len(scores)), given[chunk]] = -np.inf
-            top = best(Ranking.dense(scores), k, store.history.census[side], times[chunk])
+            top = top_k(Ranking.dense(scores), k, store.history.known_ids[side], times[chunk])
             found.append(top._replace(query=top.query + chunk.start))
-        query, ids, closeness = Best.joined(found)
+        query, ids, closeness = TopK.joined(found)
         return pl.DataFrame(
             [
                 pl.Series("query", query),

@@ -1,4 +1,4 @@
-"""`Fitted`: what every question stands on. The questions themselves are in the modules beside this one."""
+"""`FittedModel`: what every question stands on. The questions themselves are in the modules beside this one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,8 +8,8 @@ import polars as pl
 
 from foretell.base.arrays import Ints
 from foretell.base.errors import ForetellError
-from foretell.forecaster.queries import Asked
-from foretell.forecaster.store import Store
+from foretell.forecaster.queries import ResolvedQueries
+from foretell.forecaster.store import EventStore
 from foretell.models.registry import models_for, parts_of
 
 METHODS = {  # each with the task that a model must have for it; "embed" stands for having embeddings
@@ -39,7 +39,7 @@ _DATA = {
 
 
 @dataclass(frozen=True)
-class Training:
+class FitRecord:
     """How a model was fitted."""
 
     seed: int
@@ -53,12 +53,12 @@ class Training:
 
 
 @dataclass(eq=False, repr=False)
-class Fitted:
+class FittedModel:
     name: str
     settings: Any
-    store: Store
+    store: EventStore
     parts: Mapping[str, Any]
-    training: Training
+    training: FitRecord
     metadata: dict[str, Any] = field(default_factory=dict)
     """JSON values of the caller's own, which are saved with the model."""
 
@@ -79,7 +79,7 @@ class Fitted:
             return next(self.parts[e.part] for e in parts_of(self.name) if task in e.tasks and e.part in self.parts)
         raise cannot_answer(self.name, task, self.training.data, self.training.obstacles)
 
-    def _marks(self, asked: Asked, query: Ints) -> list[pl.Series]:
+    def _marks(self, asked: ResolvedQueries, query: Ints) -> list[pl.Series]:
         """The closing columns of every answer: `time`, `in_sample` and `unknown`."""
         return [
             asked.times.new_from_index(0, len(query)) if asked.rows.size == 1 else asked.times.gather(query),

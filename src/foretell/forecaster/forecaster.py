@@ -11,19 +11,19 @@ from foretell.base.errors import ForetellError, Unsupported, choose, whole_numbe
 from foretell.data.events import Events
 from foretell.data.reading import as_events
 from foretell.data.rows import Side
-from foretell.forecaster.classify import Classifying
-from foretell.forecaster.effects import Effects
-from foretell.forecaster.explain import Explaining
-from foretell.forecaster.facts import Checking
-from foretell.forecaster.fitted import Training, cannot_answer
+from foretell.forecaster.classify import ClassifyMethods
+from foretell.forecaster.effects import EffectMethods
+from foretell.forecaster.explain import ExplainMethods
+from foretell.forecaster.facts import FactMethods
+from foretell.forecaster.fitted import FitRecord, cannot_answer
 from foretell.forecaster.logged import sparing_logged_events, with_logged_events
-from foretell.forecaster.next_set import NextSets
-from foretell.forecaster.predict import Predicting
+from foretell.forecaster.next_set import NextSetMethods
+from foretell.forecaster.predict import PredictMethods
 from foretell.forecaster.saving import load_model, save_model
-from foretell.forecaster.store import Store
-from foretell.forecaster.timing import Timing
-from foretell.models.contract import Job
+from foretell.forecaster.store import EventStore
+from foretell.forecaster.timing import TimingMethods
 from foretell.models.registry import TASKS, identify, parts_of
+from foretell.tasks.fitting import FitJob
 
 _COMES_WITH = {  # where the part that is fitted has them
     "predict": ("explain", "rules"),
@@ -34,7 +34,9 @@ _COMES_WITH = {  # where the part that is fitted has them
 }
 
 
-class Forecaster(Predicting, Timing, Explaining, NextSets, Checking, Effects, Classifying):
+class Forecaster(
+    PredictMethods, TimingMethods, ExplainMethods, NextSetMethods, FactMethods, EffectMethods, ClassifyMethods
+):
     """A fitted model with its history.
 
     Any number of threads may ask it questions at once. `update` needs the model to itself.
@@ -65,7 +67,7 @@ class Forecaster(Predicting, Timing, Explaining, NextSets, Checking, Effects, Cl
         """The `name` and `label` of up to `k` known entities (or relations) that hold or resemble `text`."""
         history = self.store.history
         vocabulary, _ = self.store.vocabulary(side)
-        known = history.census[choose("side", side, history.census)].born < np.inf  # type: ignore[index]
+        known = history.known_ids[choose("side", side, history.known_ids)].first_seen < np.inf  # type: ignore[index]
         ids = vocabulary.search(text, known, whole_number("k", k))
         columns = {
             "name": [vocabulary.names[i] for i in ids],
@@ -108,7 +110,7 @@ def fit(
     )
     if asked == []:
         raise ForetellError(f"tasks is empty. Choose from: {', '.join(TASKS)}.")
-    store = Store.of(as_events(events))
+    store = EventStore.of(as_events(events))
     held_out = None if validation is None else store.encode(as_events(validation, store.options))
     data = store.history.kind
     entries = [entry for entry in parts_of(name) if data in entry.data]
@@ -118,7 +120,7 @@ def fit(
             raise cannot_answer(name, task, data, {})
 
     wanted = frozenset(offered if asked is None else [t for task in asked for t in (task, *_COMES_WITH.get(task, ()))])
-    job = Job(store.history, held_out, seed, wanted, store.relations)
+    job = FitJob(store.history, held_out, seed, wanted, store.relations)
     parts: dict[str, Any] = {}
     ready: dict[str, None] = {}
     obstacles: dict[str, str] = {}
@@ -134,4 +136,4 @@ def fit(
             raise cannot_answer(name, task, data, obstacles)
 
     until = max(store.history.latest, -np.inf if held_out is None else held_out.rows.time.max(initial=-np.inf))
-    return Forecaster(name, settings, store, parts, Training(seed, tuple(ready), float(until), data, obstacles))
+    return Forecaster(name, settings, store, parts, FitRecord(seed, tuple(ready), float(until), data, obstacles))

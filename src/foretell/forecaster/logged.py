@@ -12,20 +12,20 @@ from typing import TypeVar
 
 from foretell.base.errors import ForetellError
 from foretell.base.progress import notice
-from foretell.forecaster.fitted import Fitted
+from foretell.forecaster.fitted import FittedModel
 from foretell.storage.log import EventLog, Mark, log_path
 from foretell.storage.writer import sole_writer
 
-M = TypeVar("M", bound=Fitted)
+M = TypeVar("M", bound=FittedModel)
 
 MARK = "event_log"
 
 
-def mark_of(model: Fitted | None) -> Mark | None:
+def mark_of(model: FittedModel | None) -> Mark | None:
     return Mark(*model.metadata[MARK]) if model is not None and MARK in model.metadata else None
 
 
-def replay(model: Fitted, log: EventLog, after: int) -> None:
+def replay(model: FittedModel, log: EventLog, after: int) -> None:
     """Add the log's batches after that number to the model."""
     for mark, events in log.after(after):
         model.store.append(events)
@@ -58,7 +58,7 @@ def with_logged_events(load: Callable[[], M], path: str | os.PathLike[str]) -> M
 
 
 @contextmanager
-def sparing_logged_events(model: Fitted | None, path: str | os.PathLike[str]) -> Iterator[None]:
+def sparing_logged_events(model: FittedModel | None, path: str | os.PathLike[str]) -> Iterator[None]:
     """Refuse to let `model`, or one yet to be fitted, take the place of a file if posted events would be lost."""
     with ExitStack() as stack:
         if log_path(path).exists():

@@ -9,13 +9,13 @@ from foretell.base.arrays import Bools, Ints, ranks_within
 from foretell.base.errors import ForetellError, whole_number
 from foretell.data.rows import OPEN, UNKNOWN
 from foretell.forecaster.choices import listed, seen_before
-from foretell.forecaster.fitted import Fitted
-from foretell.forecaster.queries import Asked, Unknown, echo, resolve
-from foretell.graph.sets import cast, sequences, whose
-from foretell.models.sets.asking import next_items
+from foretell.forecaster.fitted import FittedModel
+from foretell.forecaster.queries import ResolvedQueries, Unknown, echo, resolve
+from foretell.graph.sets import participants, sequences, set_queries
+from foretell.tasks.next_set.asking import next_items
 
 
-class NextSets(Fitted):
+class NextSetMethods(FittedModel):
     def next_set(
         self,
         queries: Any = None,
@@ -70,15 +70,15 @@ class NextSets(Fitted):
             ]
         )
 
-    def _everyone(self, asked: Asked) -> Asked:
+    def _everyone(self, asked: ResolvedQueries) -> ResolvedQueries:
         """The one query in `asked`, put for each subject that had a set (of its relation) before its time."""
         if asked.rows.size != 1:
             raise ForetellError("To ask about every subject, give one relation and one time at most.")
         history, relation, time = self.store.history, int(asked.rows.relation[0]), float(asked.rows.time[0])
-        rows = whose(np.flatnonzero(cast(history).subjects.born < time), time, relation)
+        rows = set_queries(np.flatnonzero(participants(history).subjects.first_seen < time), time, relation)
         if relation != UNKNOWN:
             rows = rows.take(np.less(*sequences(history).spans(rows)))
         names = {side: given * rows.size for side, given in asked.names.items()}
         names["subject"] = self.store.names("subject", rows.subject).to_list()
         first = np.zeros(rows.size, np.int64)
-        return Asked(rows, names, asked.times.gather(first), asked.fallback[first], None)
+        return ResolvedQueries(rows, names, asked.times.gather(first), asked.fallback[first], None)

@@ -10,13 +10,13 @@ from foretell.base.errors import ForetellError, whole_number
 from foretell.data.events import NAMES
 from foretell.data.rows import OPEN, Side
 from foretell.forecaster.choices import allowing, listed, seen_before
-from foretell.forecaster.fitted import Fitted
-from foretell.forecaster.queries import Asked, Unknown, echo, resolve
-from foretell.graph.ranking import Allowed, Best, Ranking, best
-from foretell.models.asking import ask
+from foretell.forecaster.fitted import FittedModel
+from foretell.forecaster.queries import ResolvedQueries, Unknown, echo, resolve
+from foretell.graph.ranking import Allowed, Ranking, TopK, top_k
+from foretell.tasks.predict.ranker import ask
 
 
-class Predicting(Fitted):
+class PredictMethods(FittedModel):
     def predict(
         self,
         queries: Any = None,
@@ -52,7 +52,7 @@ class Predicting(Fitted):
         keywords = {"subject": subject, "relation": relation, "object": object, "time": time}
         asked = resolve(self.store, queries, keywords, unknown)
         history, open_side = self.store.history, self._open_sides(asked)
-        found: list[Best] = []
+        found: list[TopK] = []
         sides: tuple[Side, ...] = NAMES
         for place in np.unique(open_side).tolist():
             side = sides[place]
@@ -62,14 +62,14 @@ class Predicting(Fitted):
             only = listed(self.store, asked, side, "candidates", candidates, unknown)
             found += self._best(asked, np.flatnonzero(open_side == place), side, k, only, barred)
 
-        query, ids, scores = Best.joined(found)
+        query, ids, scores = TopK.joined(found)
         answers = {name: np.where(open_side[query] == place, ids, OPEN) for place, name in enumerate(NAMES)}
         names = echo(self.store, asked, query, answers)
         head = [pl.Series("query", query), pl.Series("rank", ranks_within(query))]
         probability = pl.Series("probability", np.exp(scores, dtype=np.float64))
         return pl.DataFrame([*head, *names[:3], probability, *names[3:], *self._marks(asked, query)])
 
-    def _open_sides(self, asked: Asked) -> Ints:
+    def _open_sides(self, asked: ResolvedQueries) -> Ints:
         """For each query, the place in NAMES of the one part that it leaves out."""
         left_out = np.array(asked.rows[:3]) == OPEN
         wrong = np.flatnonzero(left_out.sum(axis=0) != 1)
@@ -80,18 +80,18 @@ class Predicting(Fitted):
 
     def _best(
         self,
-        asked: Asked,
+        asked: ResolvedQueries,
         chosen: Ints,
         side: Side,
         k: int,
         only: Allowed | None,
         barred: list[Allowed | None],
-    ) -> list[Best]:
+    ) -> list[TopK]:
         history, rows = self.store.history, asked.rows.take(chosen)
 
-        def top(which: Ints, ranking: Ranking) -> Best:
+        def top(which: Ints, ranking: Ranking) -> TopK:
             allowed = allowing(only, barred, chosen[which])
-            found = best(ranking, k, history.census[side], rows.time[which], allowed)
+            found = top_k(ranking, k, history.known_ids[side], rows.time[which], allowed)
             return found._replace(query=chosen[which][found.query])
 
         return ask(self.answerer("predict"), history, rows, side, top)

@@ -13,13 +13,13 @@ from foretell.data.events import COLUMNS, NAMES, Events
 from foretell.data.reading import as_name, as_names, read_table
 from foretell.data.reading.times import parse_times
 from foretell.data.rows import OPEN, UNKNOWN, Rows, Side
-from foretell.forecaster.store import Store
+from foretell.forecaster.store import EventStore
 
 Unknown = Literal["error", "fallback"]
 
 
 @dataclass(frozen=True)
-class Asked:
+class ResolvedQueries:
     """Queries in both forms."""
 
     rows: Rows
@@ -41,7 +41,9 @@ class Asked:
         return "The question" if self.rows.size == 1 else f"Query {query}"
 
 
-def resolve(store: Store, queries: Any, keywords: Mapping[str, Any], unknown: Unknown = "error") -> Asked:
+def resolve(
+    store: EventStore, queries: Any, keywords: Mapping[str, Any], unknown: Unknown = "error"
+) -> ResolvedQueries:
     """Read queries. A keyword may be a list, and a single value holds for every query."""
     choose("value of unknown", unknown, ("error", "fallback"))
     table = None if queries is None else _table(store, queries)
@@ -65,10 +67,12 @@ def resolve(store: Store, queries: Any, keywords: Mapping[str, Any], unknown: Un
         names[side] = given if len(given) == size else given * size
         ids.append(resolve_names(store, side, names[side], ticks, unknown))
     rows = Rows._make([*ids, ticks])
-    return Asked(rows, names, times, (np.array(ids) == UNKNOWN).any(axis=0), table)
+    return ResolvedQueries(rows, names, times, (np.array(ids) == UNKNOWN).any(axis=0), table)
 
 
-def resolve_one(store: Store, subject: Any, relation: Any, object: Any, time: Any, unknown: Unknown) -> Asked:
+def resolve_one(
+    store: EventStore, subject: Any, relation: Any, object: Any, time: Any, unknown: Unknown
+) -> ResolvedQueries:
     """Read the single query of a question that takes no batch."""
     asked = resolve(store, None, {"subject": subject, "relation": relation, "object": object, "time": time}, unknown)
     if asked.rows.size != 1:
@@ -76,7 +80,7 @@ def resolve_one(store: Store, subject: Any, relation: Any, object: Any, time: An
     return asked
 
 
-def resolve_times(store: Store, given: pl.Series | None, size: int) -> tuple[pl.Series, Floats]:
+def resolve_times(store: EventStore, given: pl.Series | None, size: int) -> tuple[pl.Series, Floats]:
     """The times of `size` queries and their ticks. The default is one tick after the latest event."""
     latest, clock = store.history.latest, store.clock
     now = max(latest + 1 if clock.kind == "float" else np.floor(latest) + 1, np.nextafter(latest, np.inf))
@@ -98,7 +102,7 @@ def resolve_times(store: Store, given: pl.Series | None, size: int) -> tuple[pl.
     return times, ticks
 
 
-def resolve_names(store: Store, side: Side, names: list[str | None], ticks: Floats, unknown: Unknown) -> Ints:
+def resolve_names(store: EventStore, side: Side, names: list[str | None], ticks: Floats, unknown: Unknown) -> Ints:
     """Ids of names as of their ticks: OPEN for None, and UNKNOWN or an error for one without history."""
     if side == "relation" and not store.has_relations:
         if any(name is not None for name in names):
@@ -106,8 +110,8 @@ def resolve_names(store: Store, side: Side, names: list[str | None], ticks: Floa
         return np.zeros(len(names), np.int32)
     vocabulary, kind = store.vocabulary(side)
     ids = np.array([OPEN if name is None else vocabulary.find(name, kind) for name in names], np.int32)
-    census = store.history.census[side]
-    strangers = np.flatnonzero((ids != OPEN) & ~census.knows(ids, ticks))
+    known_ids = store.history.known_ids[side]
+    strangers = np.flatnonzero((ids != OPEN) & ~known_ids.knows(ids, ticks))
     if len(strangers) and unknown == "error":
         first = strangers[0]
         place = f" in query {first}" if len(names) > 1 else ""
@@ -116,9 +120,9 @@ def resolve_names(store: Store, side: Side, names: list[str | None], ticks: Floa
     return ids
 
 
-def unknown_name(store: Store, side: Side, name: str, tick: float, place: str = "") -> ForetellError:
+def unknown_name(store: EventStore, side: Side, name: str, tick: float, place: str = "") -> ForetellError:
     vocabulary, _ = store.vocabulary(side)
-    near = vocabulary.search(name, store.history.census[side].born < tick, 3)
+    near = vocabulary.search(name, store.history.known_ids[side].first_seen < tick, 3)
     offers = [
         repr(vocabulary.names[i]) + (f" ({vocabulary.labels[i]})" if i in vocabulary.labels else "") for i in near
     ]
@@ -147,7 +151,7 @@ def as_series(name: str, value: Any) -> pl.Series:
     return series
 
 
-def _table(store: Store, queries: Any) -> pl.DataFrame:
+def _table(store: EventStore, queries: Any) -> pl.DataFrame:
     table = queries.to_polars() if isinstance(queries, Events) else read_table(queries)
     # The columns may also be called what they were in the data that the model was fitted on.
     own = {str(store.options.get(name)).strip().lower(): name for name in COLUMNS if name not in table}
@@ -159,7 +163,7 @@ def _table(store: Store, queries: Any) -> pl.DataFrame:
     return table
 
 
-def echo(store: Store, asked: Asked, query: Ints, answers: Mapping[str, Ints]) -> list[pl.Series]:
+def echo(store: EventStore, asked: ResolvedQueries, query: Ints, answers: Mapping[str, Ints]) -> list[pl.Series]:
     """Subject, relation and object for each answer row: from `answers` where it has an id, else as asked.
 
     Label columns follow, where the data has labels.

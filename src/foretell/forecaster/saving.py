@@ -12,13 +12,13 @@ from foretell.base.errors import ForetellError
 from foretell.data.clock import Clock
 from foretell.data.events import NAMES, Layout
 from foretell.data.rows import TIMELESS, Rows
-from foretell.forecaster.fitted import Fitted, Training
-from foretell.forecaster.store import Store
+from foretell.forecaster.fitted import FitRecord, FittedModel
+from foretell.forecaster.store import EventStore
 from foretell.models.registry import MODELS, parts_of, settings_class
 from foretell.storage.archive import Archive, damaged, read_archive, write_archive
 from foretell.storage.trees import flatten, rebuild
 
-M = TypeVar("M", bound=Fitted)
+M = TypeVar("M", bound=FittedModel)
 
 _VOCABULARIES = ("entities", "relations", "sets")
 
@@ -32,7 +32,7 @@ class _Data:
     scales: Floats
 
 
-def save_model(model: Fitted, path: str | os.PathLike[str]) -> None:
+def save_model(model: FittedModel, path: str | os.PathLike[str]) -> None:
     store, history = model.store, model.store.history
     arrays: dict[int, Array] = {}
     data = _Data(store.layout, store.clock, store.has_relations, dict(store.options), history.scales)
@@ -54,13 +54,13 @@ def load_model(kind: type[M], path: str | os.PathLike[str]) -> M:
         parts = {part: rebuild(entries[part].load(), tree, arrays) for part, tree in header["parts"].items()}
         settings = rebuild(settings_class(name), header["settings"], arrays)
         store = _store(rebuild(_Data, header["data"], arrays), tables)
-        return kind(name, settings, store, parts, rebuild(Training, header["training"], arrays), header["metadata"])
+        return kind(name, settings, store, parts, rebuild(FitRecord, header["training"], arrays), header["metadata"])
     except (AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise damaged(path) from error
 
 
-def _store(data: _Data, tables: Any) -> Store:
-    store = Store(data.layout, data.clock, data.has_relations, data.options)
+def _store(data: _Data, tables: Any) -> EventStore:
+    store = EventStore(data.layout, data.clock, data.has_relations, data.options)
     for name in _VOCABULARIES:
         getattr(store, name).restore(tables[name])
     events = tables["events"]

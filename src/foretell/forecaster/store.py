@@ -1,4 +1,4 @@
-"""`Store`: a model's events, as names and times above and as a `History` of ids below."""
+"""`EventStore`: a model's events, as names and times above and as a `History` of ids below."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from foretell.data.vocabulary import Vocabulary
 from foretell.graph.history import History
 from foretell.graph.scales import time_scales
 from foretell.graph.triples import keys_of
-from foretell.models.contract import Validation
+from foretell.tasks.fitting import Validation
 
 MAX_EVENTS = 200_000_000
 
@@ -23,7 +23,7 @@ _NO_RELATION = ""
 _LOOSE_BATCHES = 64
 
 
-class Store:
+class EventStore:
     history: History
 
     def __init__(self, layout: Layout, clock: Clock, has_relations: bool, options: Mapping[str, Any]) -> None:
@@ -38,7 +38,7 @@ class Store:
         self._loose: list[pl.DataFrame] = []
 
     @classmethod
-    def of(cls, events: Events) -> "Store":
+    def of(cls, events: Events) -> "EventStore":
         """A store of `events`. Ids and order depend on what the rows say, not on the order they came in."""
         events = events.true()
         if not len(events):

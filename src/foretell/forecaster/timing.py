@@ -12,11 +12,11 @@ from foretell.base.threads import chunks
 from foretell.data.clock import Duration
 from foretell.data.events import NAMES
 from foretell.data.rows import Rows
-from foretell.forecaster.fitted import Fitted
-from foretell.forecaster.queries import Asked, Unknown, echo, resolve, resolve_one
+from foretell.forecaster.fitted import FittedModel
+from foretell.forecaster.queries import ResolvedQueries, Unknown, echo, resolve, resolve_one
 from foretell.graph.lookup import latest_times
-from foretell.models.timing.hazard import Hazard, Timer, usual_chance
 from foretell.results.timeline import Timeline
+from foretell.tasks.when.hazard import Hazard, HazardModel, usual_chance
 
 MAX_OUTLOOK = 100_000
 
@@ -26,7 +26,7 @@ _SHORTLIST = 3000
 _PLOTTED_EVENTS = 200
 
 
-class Timing(Fitted):
+class TimingMethods(FittedModel):
     def when(
         self,
         queries: Any = None,
@@ -131,9 +131,9 @@ class Timing(Fitted):
             )
         return float(horizon), float(delay)
 
-    def _when(self, asked: Asked, horizon: float, delay: float) -> pl.DataFrame:
+    def _when(self, asked: ResolvedQueries, horizon: float, delay: float) -> pl.DataFrame:
         asked.require("subject", "relation")
-        timer: Timer = self.answerer("when")
+        timer: HazardModel = self.answerer("when")
         store, rows = self.store, asked.rows
         found = np.empty((len(_QUANTILES) + 2, rows.size))
         for chunk in track(chunks(rows.size, _CHUNK), "Timing"):

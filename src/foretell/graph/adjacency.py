@@ -36,7 +36,7 @@ class Adjacency(NamedTuple):
     """[edges] int32: the far end."""
     events: Ints
     """[edges] int32: the number of the earliest row that states the fact."""
-    flip: int
+    inverse_bit: int
 
     @property
     def entities(self) -> int:
@@ -57,7 +57,9 @@ class Adjacency(NamedTuple):
         return self._of(np.append(0, np.cumsum(keep))[self.starts], keep)
 
     def _of(self, starts: Ints, edges: Array) -> "Adjacency":
-        return Adjacency(starts, starts[1:], self.relations[edges], self.others[edges], self.events[edges], self.flip)
+        return Adjacency(
+            starts, starts[1:], self.relations[edges], self.others[edges], self.events[edges], self.inverse_bit
+        )
 
 
 def adjacency(history: History, before: float = np.inf) -> Adjacency:
@@ -68,7 +70,7 @@ def adjacency(history: History, before: float = np.inf) -> Adjacency:
 
     def build(stale: _Growing | None, seen: int) -> _Growing:
         if stale is None or 4 * (len(history) - seen) > seen:
-            return _Growing(adjacency_of(history.rows, history.entities, history.flip))
+            return _Growing(adjacency_of(history.rows, history.entities, history.inverse_bit))
         return stale.extend(history, seen)
 
     whole: Adjacency = history.view("adjacency", build, history.sizes).graph
@@ -82,20 +84,20 @@ def adjacency(history: History, before: float = np.inf) -> Adjacency:
     return history.view("earlier adjacency", earlier, before, history.sizes)
 
 
-def adjacency_of(rows: Rows, entities: int, flip: int) -> Adjacency:
+def adjacency_of(rows: Rows, entities: int, inverse_bit: int) -> Adjacency:
     """The packed graph of `rows`, which are numbered from 0 and hold only ids below `entities`."""
-    owners, *edges = _edges(rows, flip)
+    owners, *edges = _edges(rows, inverse_bit)
     starts = np.append(0, np.cumsum(np.bincount(owners, minlength=entities)))
-    return Adjacency._make([starts, starts[1:], *edges, flip])
+    return Adjacency._make([starts, starts[1:], *edges, inverse_bit])
 
 
-def _edges(rows: Rows, flip: int) -> list[Ints]:
+def _edges(rows: Rows, inverse_bit: int) -> list[Ints]:
     """The near end, directed relation, far end and earliest row of each distinct edge, sorted."""
     rows, order = rows.by_time(np.arange(rows.size, dtype=np.int32))
     subject, relation, other, _ = rows
     keys = np.empty((rows.size, 2), np.int64)
     for side, (near, directed, far) in enumerate(
-        ((subject, 2 * relation, other), (other, 2 * relation ^ flip, subject))
+        ((subject, 2 * relation, other), (other, 2 * relation ^ inverse_bit, subject))
     ):
         keys[:, side] = (near.astype(np.int64) << _DIRECTED_BITS | directed) << ENTITY_BITS | far
     edges, first = distinct(keys.ravel())
@@ -116,7 +118,7 @@ class _Growing:
         self._bounds = [grown(column, history.entities) for column in self._bounds]
         starts, stops, limits = (column[: history.entities] for column in self._bounds)
         graph, times = self.graph._replace(starts=starts, stops=stops), history.rows.time
-        owners, relations, others, events = _edges(history.rows.take(slice(first, None)), graph.flip)
+        owners, relations, others, events = _edges(history.rows.take(slice(first, None)), graph.inverse_bit)
         events += first
         known = find_edges(graph, owners, relations, others)
         new = known == ABSENT
@@ -136,7 +138,7 @@ class _Growing:
             column[target] = column[source]
         starts[moving], stops[moving], limits[moving] = homes, homes + degrees, homes + rooms
 
-        self.graph = Adjacency._make([starts, stops, *columns, graph.flip])
+        self.graph = Adjacency._make([starts, stops, *columns, graph.inverse_bit])
         _merge(self.graph, touched, counts, relations[new], others[new], events[new])
         return self
 

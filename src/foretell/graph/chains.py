@@ -25,9 +25,17 @@ SLOT = np.dtype(
     align=True,
 )
 ENTRY = np.dtype(
-    [("time", "f8"), ("other", "i4"), ("relation", "i4"), ("counts", "f4", (SCALES,))],
-    align=True,
+    {
+        "names": ["time", "other", "relation", "entity", "event", "counts"],
+        "formats": ["f8", "i4", "i4", "i4", "i4", ("f4", (SCALES,))],
+        "offsets": [0, 8, 12, 12, 12, 16],
+        "aligned": True,
+    }
 )
+"""An event seen from one end: (`entity`, directed `relation`, `other`). `event` is its number in the history.
+
+Beside `other`, a table keeps just one of `relation`, `entity` and `event`, its *detail*, so the three share their bytes.
+"""
 
 
 class Chains(NamedTuple):
@@ -84,11 +92,11 @@ def before(slots: Array, entries: Array, key: int, time: float) -> tuple[int, in
     return start, first_from(entries, start, start + slot.length, time)
 
 
-def insert(chains: Chains, keys: Ints, times: Floats, others: Ints, relations: Ints, rates: Floats) -> Chains:
+def insert(chains: Chains, keys: Ints, times: Floats, others: Ints, details: Ints, rates: Floats) -> Chains:
     """File entries, given in time order, under their keys. Among equal times, older entries stay first."""
     # NumPy asks the system for huge pages and numba does not, so the working memory is made here.
     group, touched = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
-    return _insert(chains, keys, times, others, relations, rates, group, touched, np.empty((len(keys), 4), np.int32))
+    return _insert(chains, keys, times, others, details, rates, group, touched, np.empty((len(keys), 4), np.int32))
 
 
 @kernel
@@ -97,7 +105,7 @@ def _insert(
     keys: Ints,
     times: Floats,
     others: Ints,
-    relations: Ints,
+    details: Ints,
     rates: Floats,
     group: Ints,
     touched: Ints,
@@ -152,7 +160,7 @@ def _insert(
             entries[unmoved + pending] = entries[unmoved]
         runs[g, _UNMOVED], runs[g, _PENDING] = unmoved, pending - 1
         entry = entries[unmoved + pending - 1]
-        entry.time, entry.other, entry.relation = times[i], others[i], relations[i]
+        entry.time, entry.other, entry.relation = times[i], others[i], details[i]
 
     for g in range(groups):
         start = runs[g, _START]

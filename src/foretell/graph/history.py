@@ -22,39 +22,39 @@ NO_SET = -1
 _FEW = 100_000  # events; after more at once, sorting all births again is cheaper than keeping them sorted
 
 
-class Census:
+class KnownIds:
     """When each id was first seen. It is infinite for an id that has no event."""
 
     def __init__(self) -> None:
-        self._born = np.empty(0)
+        self._first_seen = np.empty(0)
         self._sorted: Floats | None = np.empty(0)
         self._seen = 0
         self.size = 0
 
     @property
-    def born(self) -> Floats:
-        return self._born[: self.size]
+    def first_seen(self) -> Floats:
+        return self._first_seen[: self.size]
 
     def reserve(self, size: int) -> None:
         self.size = max(self.size, size)
-        self._born = grown(self._born, self.size, np.inf)
+        self._first_seen = grown(self._first_seen, self.size, np.inf)
 
     def note(self, ids: Ints, times: Floats) -> None:
         if len(ids) > _FEW:
-            np.minimum.at(self._born, ids, times)
+            np.minimum.at(self._first_seen, ids, times)
             self._sorted = None
             return
-        earlier = times < self._born[ids]
+        earlier = times < self._first_seen[ids]
         if not earlier.any():
             return
         ids, times = ids[earlier], times[earlier]
-        fresh = np.isinf(self._born[ids]).all()
-        np.minimum.at(self._born, ids, times)
+        fresh = np.isinf(self._first_seen[ids]).all()
+        np.minimum.at(self._first_seen, ids, times)
         ordered, seen = self._sorted, self._seen
         if ordered is None or not fresh or (seen and times.min() < ordered[seen - 1]):
             self._sorted = None
             return
-        births = np.sort(self._born[np.unique(ids)])
+        births = np.sort(self._first_seen[np.unique(ids)])
         self._seen += len(births)
         self._sorted = grown(ordered, self._seen)
         self._sorted[seen : self._seen] = births
@@ -62,13 +62,13 @@ class Census:
     def count(self, times: Floats) -> Ints:
         """How many ids were seen strictly before each time."""
         if self._sorted is None:
-            ordered = np.sort(self.born[self.born < np.inf])
+            ordered = np.sort(self.first_seen[self.first_seen < np.inf])
             self._seen, self._sorted = len(ordered), ordered
         return np.searchsorted(self._sorted[: self._seen], times)
 
     def knows(self, ids: Ints, times: Floats) -> Bools:
         """Whether each id was seen strictly before its time. The arguments broadcast."""
-        return (ids >= 0) & (self._born[np.maximum(ids, 0)] < times)
+        return (ids >= 0) & (self._first_seen[np.maximum(ids, 0)] < times)
 
 
 class History:
@@ -83,11 +83,11 @@ class History:
         self.calendar = calendar
         self.earliest, self.latest = np.inf, -np.inf
         self.facts = 0
-        entities = Census()
-        self.census: dict[Side, Census] = {
+        entities = KnownIds()
+        self.known_ids: dict[Side, KnownIds] = {
             "subject": entities,
-            "relation": Census(),
-            "object": Census() if layout.bipartite else entities,
+            "relation": KnownIds(),
+            "object": KnownIds() if layout.bipartite else entities,
         }
         """Who can stand on each side. Both ends share one range of ids, and one census unless bipartite."""
         self._columns: list[Array] = [np.empty(0, dtype) for dtype in ("i4", "i4", "i4", "f8", "i4")]
@@ -111,12 +111,12 @@ class History:
 
     @property
     def entities(self) -> int:
-        """The range of entity ids. Some may have no event yet: see `census`."""
-        return self.census["subject"].size
+        """The range of entity ids. Some may have no event yet: see `known_ids`."""
+        return self.known_ids["subject"].size
 
     @property
     def relations(self) -> int:
-        return self.census["relation"].size
+        return self.known_ids["relation"].size
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -124,7 +124,7 @@ class History:
         return self.entities, self.relations
 
     @property
-    def flip(self) -> int:
+    def inverse_bit(self) -> int:
         """The inverse of a directed relation is `relation ^ flip`."""
         return int(not self.layout.undirected)
 
@@ -157,8 +157,8 @@ class History:
 
     def reserve(self, entities: int, relations: int) -> None:
         """Make room for ids up to these counts."""
-        for side, census in self.census.items():
-            census.reserve(relations if side == "relation" else entities)
+        for side, known_ids in self.known_ids.items():
+            known_ids.reserve(relations if side == "relation" else entities)
 
     def append(self, rows: Rows, sets: Ints | None = None) -> None:
         """Add events, in any order of time. Their ids must have been reserved."""
@@ -173,8 +173,8 @@ class History:
         self.earliest = float(rows.time.min(where=rows.time > TIMELESS, initial=self.earliest))
         self.latest = max(self.latest, float(rows.time.max()))
         self.facts += int(np.count_nonzero(rows.time == TIMELESS))
-        for side, census in self.census.items():
-            census.note(getattr(rows, side), rows.time)
+        for side, known_ids in self.known_ids.items():
+            known_ids.note(getattr(rows, side), rows.time)
         if self._index is not None:
             self._index = extended(self._index, rows, first)
 
@@ -188,7 +188,7 @@ class History:
     def as_known(self, rows: Rows) -> Rows:
         """Queries with UNKNOWN for each id that had no event before the query's time."""
         ids = (
-            np.where((given < 0) | census.knows(given, rows.time), given, np.int32(UNKNOWN))
-            for given, census in zip(rows[:3], self.census.values(), strict=True)
+            np.where((given < 0) | known_ids.knows(given, rows.time), given, np.int32(UNKNOWN))
+            for given, known_ids in zip(rows[:3], self.known_ids.values(), strict=True)
         )
         return Rows._make([*ids, rows.time])

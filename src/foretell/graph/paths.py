@@ -12,7 +12,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel
 from foretell.data.rows import OPEN, UNKNOWN
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge
-from foretell.graph.tally import CAPACITY, admit, clear, member, place_of, tally_size
+from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, place_of
 
 STEPS = 3
 STOP = -1
@@ -31,7 +31,7 @@ class Avoid(NamedTuple):
 
 
 @lean_kernel
-def avoids(avoid: Avoid, entity: int, relation: int, other: int, flip: int) -> bool:
+def avoids(avoid: Avoid, entity: int, relation: int, other: int, inverse_bit: int) -> bool:
     """Whether a step from `entity` to `other` is barred."""
     if entity != avoid.entity and other != avoid.entity:
         return False
@@ -41,15 +41,17 @@ def avoids(avoid: Avoid, entity: int, relation: int, other: int, flip: int) -> b
     back = other == avoid.entity and entity == avoid.other
     if avoid.relation == OPEN:
         return forth or back
-    return (forth and relation == avoid.relation) or (back and relation ^ flip == avoid.relation)
+    return (forth and relation == avoid.relation) or (back and relation ^ inverse_bit == avoid.relation)
 
 
 @kernel
-def follow(graph: Adjacency, start: int, sequence: Ints, avoid: Avoid, limit: int, tally: Ints) -> tuple[Ints, Floats]:
+def follow(
+    graph: Adjacency, start: int, sequence: Ints, avoid: Avoid, limit: int, members: Ints
+) -> tuple[Ints, Floats]:
     """The distinct ends of the walks from `start` along `sequence`, and how many walks reach each.
 
     A walk may visit an entity twice. A step that has more than `limit` edges (at most 4,096) takes an evenly spaced
-    sample of them, and scales its counts up. `tally` is an empty `new_tally()`, and is left empty.
+    sample of them, and scales its counts up. `members` is an empty `new_tally()`, and is left empty.
     """
     limit = min(limit, CAPACITY)
     ends, walks = np.full(1, start, np.int32), np.ones(1)
@@ -67,24 +69,24 @@ def follow(graph: Adjacency, start: int, sequence: Ints, avoid: Avoid, limit: in
         for i in range(len(ends)):
             edge = lows[i] + skip
             while edge < highs[i]:
-                if not avoids(avoid, ends[i], relation, graph.others[edge], graph.flip):
-                    counts[admit(tally, graph.others[edge])] += walks[i] * stride
+                if not avoids(avoid, ends[i], relation, graph.others[edge], graph.inverse_bit):
+                    counts[admit(members, graph.others[edge])] += walks[i] * stride
                 edge += stride
             skip = edge - highs[i]
-        ends, walks = np.empty(tally_size(tally), np.int32), counts[: tally_size(tally)]
+        ends, walks = np.empty(id_set_size(members), np.int32), counts[: id_set_size(members)]
         for i in range(len(ends)):
-            ends[i] = member(tally, i)
-        clear(tally)
+            ends[i] = member(members, i)
+        clear(members)
     return ends, walks
 
 
 @kernel
-def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: int, seed: int, tally: Ints) -> Ints:
+def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: int, seed: int, members: Ints) -> Ints:
     """Paths of up to three steps that visit no entity twice, as edge numbers [paths, 3] padded with ABSENT.
 
     It looks at a few times `limit` edges and returns at most `limit` paths, the shortest first. If the search
     must leave edges out, `seed` says which; under a negative one, that does not depend on where the edges are stored.
-    `tally` is an empty `new_tally()`, and is left empty.
+    `members` is an empty `new_tally()`, and is left empty.
     """
     paths = np.empty((limit, STEPS), np.int64)
     found = 0
@@ -97,9 +99,9 @@ def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: i
     latest, earlier = np.empty(min(high - low, CAPACITY), np.int64), np.empty((high - low) // inward + 1, np.int64)
     for edge in range(low + seed % inward, high, inward):
         near = graph.others[edge]
-        if near != start and near != end and not avoids(avoid, end, graph.relations[edge], near, graph.flip):
-            size = tally_size(tally)
-            place = admit(tally, near)
+        if near != start and near != end and not avoids(avoid, end, graph.relations[edge], near, graph.inverse_bit):
+            size = id_set_size(members)
+            place = admit(members, near)
             earlier[(edge - low) // inward] = latest[place] if place < size else ABSENT
             latest[place] = edge
 
@@ -108,7 +110,7 @@ def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: i
     for steps in range(1, STEPS + 1):
         for edge in range(first + seed % stride, last, stride):
             near = graph.others[edge]
-            if (near == end) != (steps == 1) or avoids(avoid, start, graph.relations[edge], near, graph.flip):
+            if (near == end) != (steps == 1) or avoids(avoid, start, graph.relations[edge], near, graph.inverse_bit):
                 continue
             if steps == 1 and found < limit:
                 paths[found, 0], paths[found, 1], paths[found, 2] = edge, ABSENT, ABSENT
@@ -123,10 +125,12 @@ def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: i
                 budget -= (stop - begin) // skip
             for middle in range(begin, stop, skip):
                 far = graph.others[middle]
-                place = place_of(tally, far)
+                place = place_of(members, far)
                 if place < 0:
                     continue
-                if steps == STEPS and (far == near or avoids(avoid, near, graph.relations[middle], far, graph.flip)):
+                if steps == STEPS and (
+                    far == near or avoids(avoid, near, graph.relations[middle], far, graph.inverse_bit)
+                ):
                     continue
                 back = latest[place]
                 while back != ABSENT and found < limit:
@@ -134,7 +138,7 @@ def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: i
                     paths[found, steps - 1] = _reversed(graph, end, back)
                     found += 1
                     back = earlier[(back - low) // inward]
-    clear(tally)
+    clear(members)
     return paths[:found]
 
 
@@ -146,4 +150,4 @@ def _stride(edges: int, limit: int) -> int:
 @lean_kernel
 def _reversed(graph: Adjacency, entity: int, edge: int) -> int:
     """The same fact as an edge of `entity`, seen from its other end."""
-    return find_edge(graph, graph.others[edge], graph.relations[edge] ^ graph.flip, entity)
+    return find_edge(graph, graph.others[edge], graph.relations[edge] ^ graph.inverse_bit, entity)

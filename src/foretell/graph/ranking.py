@@ -7,7 +7,7 @@ import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.errors import ForetellError
-from foretell.graph.history import Census
+from foretell.graph.history import KnownIds
 
 PADDING = -1
 DENSE_SCORES = 2**22
@@ -53,7 +53,7 @@ class Ranking(NamedTuple):
         return np.where(known, np.where(listed.any(axis=1), own, self.floor), -np.inf)
 
 
-class Best(NamedTuple):
+class TopK(NamedTuple):
     """Answers, by query and then by rank."""
 
     query: Ints
@@ -61,7 +61,7 @@ class Best(NamedTuple):
     score: Floats
 
     @classmethod
-    def joined(cls, parts: Iterable["Best"]) -> "Best":
+    def joined(cls, parts: Iterable["TopK"]) -> "TopK":
         """The answers to different queries, as one."""
         none = cls(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
         query, ids, scores = map(np.concatenate, zip(none, *parts, strict=True))
@@ -69,7 +69,7 @@ class Best(NamedTuple):
         return cls(query[order], ids[order], scores[order])
 
 
-def best(ranking: Ranking, k: int, census: Census, times: Floats, allowed: Allowed | None = None) -> Best:
+def top_k(ranking: Ranking, k: int, known_ids: KnownIds, times: Floats, allowed: Allowed | None = None) -> TopK:
     """Up to k known, allowed ids for each query, by score and then by id."""
     queries = np.arange(len(times))
     scores = ranking.scores
@@ -79,15 +79,15 @@ def best(ranking: Ranking, k: int, census: Census, times: Floats, allowed: Allow
     last = scores[:, -1] if scores.shape[1] == k else np.full(len(times), -np.inf)
     short = np.flatnonzero((ranking.floor >= last) & (ranking.floor > -np.inf))
     if len(short):
-        k = min(k, census.size)
+        k = min(k, known_ids.size)
         fill = np.full((len(times), k), PADDING, np.int32)
         for query in short.tolist():
-            found = _unlisted(ranking.ids[query], k, census, times[query], query, allowed)
+            found = _unlisted(ranking.ids[query], k, known_ids, times[query], query, allowed)
             fill[query, : len(found)] = found
         fill_scores = np.where(fill >= 0, ranking.floor[:, None], np.float32(-np.inf))
         ids, scores = _top(np.hstack([ids, fill]), np.hstack([scores, fill_scores]), k)
     real = scores > -np.inf
-    return Best(np.nonzero(real)[0], ids[real], scores[real])
+    return TopK(np.nonzero(real)[0], ids[real], scores[real])
 
 
 def _top(ids: Ints, scores: Floats, k: int) -> tuple[Ints, Floats]:
@@ -101,15 +101,15 @@ def _top(ids: Ints, scores: Floats, k: int) -> tuple[Ints, Floats]:
     return keys.astype(np.int32), -(keys >> 32).astype(np.int32).view(np.float32)
 
 
-def _unlisted(listed: Ints, k: int, census: Census, time: float, query: int, allowed: Allowed | None) -> Ints:
+def _unlisted(listed: Ints, k: int, known_ids: KnownIds, time: float, query: int, allowed: Allowed | None) -> Ints:
     """The lowest k ids that are known and allowed but not listed."""
     reach = k + len(listed)
     while True:
-        free = census.born[:reach] < time
+        free = known_ids.first_seen[:reach] < time
         free[listed[(listed >= 0) & (listed < reach)]] = False
         ids = np.flatnonzero(free).astype(np.int32)
         if allowed is not None:
             ids = ids[allowed(np.array([query]), ids[None])[0]]
-        if len(ids) >= k or reach >= census.size:
+        if len(ids) >= k or reach >= known_ids.size:
             return ids[:k]
         reach *= 4

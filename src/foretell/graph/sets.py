@@ -12,7 +12,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import Chains, before, empty_chains, insert
-from foretell.graph.history import NO_SET, Census, History
+from foretell.graph.history import NO_SET, History, KnownIds
 from foretell.graph.index import key
 
 ALL = 2**30
@@ -65,20 +65,20 @@ class Sets(NamedTuple):
         return np.repeat(np.arange(len(self.first)), self.sizes)
 
 
-class Cast(NamedTuple):
+class SetParticipants(NamedTuple):
     """When each entity first had a set, and when it first was in one."""
 
-    subjects: Census
-    items: Census
+    subjects: KnownIds
+    items: KnownIds
 
 
-def cast(history: History) -> Cast:
-    def build(stale: Cast | None, seen: int) -> Cast:
-        found = stale or Cast(Census(), Census())
+def participants(history: History) -> SetParticipants:
+    def build(stale: SetParticipants | None, seen: int) -> SetParticipants:
+        found = stale or SetParticipants(KnownIds(), KnownIds())
         rows, _ = members(history, np.arange(seen, len(history), dtype=np.int32))
-        for census, ids in zip(found, (rows.subject, rows.object), strict=True):
-            census.reserve(history.entities)
-            census.note(ids, rows.time)
+        for known_ids, ids in zip(found, (rows.subject, rows.object), strict=True):
+            known_ids.reserve(history.entities)
+            known_ids.note(ids, rows.time)
         return found
 
     return history.view("cast", build, history.sizes)
@@ -96,7 +96,7 @@ def members(history: History, numbers: Ints) -> tuple[Rows, Ints]:
 
 
 class Sequences(NamedTuple):
-    """Chains of each subject's events, in which `other` is the item and `relation` the event's number."""
+    """Chains of each subject's events, whose entries keep the item as `other`, and the `event`."""
 
     chains: Chains
     by_relation: bool
@@ -141,7 +141,7 @@ def sequences(history: History) -> Sequences:
     return history.view("sequences", build)
 
 
-def whose(subjects: Ints, time: Floats | float, relations: Ints | int = OPEN) -> Rows:
+def set_queries(subjects: Ints, time: Floats | float, relations: Ints | int = OPEN) -> Rows:
     """Queries for the sets of `subjects`."""
     count = len(subjects)
     return Rows(
@@ -212,7 +212,7 @@ def _sets(
                 while cells[cell] >= 0 and items[cells[cell]] != entry.other:
                     cell = (cell + 1) & mask
                 if cells[cell] < 0:
-                    cells[cell], items[size], repeats[size], events[size] = size, entry.other, 0, entry.relation
+                    cells[cell], items[size], repeats[size], events[size] = size, entry.other, 0, entry.event
                     size += 1
                 repeats[cells[cell]] += 1
                 back = following[back]

@@ -11,7 +11,7 @@ from foretell.graph.ranking import Ranking
 HITS = (1, 3, 10)
 
 
-class Rivals(NamedTuple):
+class OtherAnswers(NamedTuple):
     """For each query, a sorted run of `ids`: the other true answers that a filtered rank ignores."""
 
     start: Ints
@@ -19,7 +19,7 @@ class Rivals(NamedTuple):
     ids: Ints
 
     @classmethod
-    def of(cls, keys: Ints, true_keys: Ints, true_ids: Ints) -> "Rivals":
+    def of(cls, keys: Ints, true_keys: Ints, true_ids: Ints) -> "OtherAnswers":
         """For each of `keys`, the `true_ids` that have the same key. A key and an id must fit 63 bits together."""
         bits = int(true_ids.max(initial=0)).bit_length()
         both = np.sort(true_keys.astype(np.int64) << bits | true_ids)
@@ -27,8 +27,8 @@ class Rivals(NamedTuple):
         start, stop = (np.searchsorted(both >> bits, keys, side) for side in ("left", "right"))
         return cls(start, stop - start, (both & 2**bits - 1).astype(np.int32))
 
-    def take(self, queries: Ints | slice) -> "Rivals":
-        return Rivals(self.start[queries], self.length[queries], self.ids)
+    def take(self, queries: Ints | slice) -> "OtherAnswers":
+        return OtherAnswers(self.start[queries], self.length[queries], self.ids)
 
     def pairs(self) -> tuple[Ints, Ints]:
         """Every (query, id), flat."""
@@ -44,11 +44,11 @@ class Ranks(NamedTuple):
     """The true answer's log-probability."""
 
 
-def ranks(ranking: Ranking, truth: Ints, rivals: Rivals, born: Floats, times: Floats, known: Ints) -> Ranks:
+def ranks(ranking: Ranking, truth: Ints, rivals: OtherAnswers, first_seen: Floats, times: Floats, known: Ints) -> Ranks:
     """Rank `truth` over all len(born) ids. Those not born before the query's time tie for last place."""
     ids, scores, floor = ranking
     listed = np.empty((len(truth), 0), np.int32) if ranking.is_dense else np.ascontiguousarray(ids)
-    found = _ranks(listed, np.ascontiguousarray(scores), floor, truth, rivals, born, times, known)
+    found = _ranks(listed, np.ascontiguousarray(scores), floor, truth, rivals, first_seen, times, known)
     return Ranks(*found)
 
 
@@ -58,8 +58,8 @@ def _ranks(
     scores: Floats,
     floor: Floats,
     truth: Ints,
-    rivals: Rivals,
-    born: Floats,
+    rivals: OtherAnswers,
+    first_seen: Floats,
     times: Floats,
     known: Ints,
 ) -> Floats:
@@ -67,7 +67,7 @@ def _ranks(
     found = np.empty((3, len(truth)))
     for q in range(len(truth)):
         row = scores[q]
-        own = _score(ids[q], row, floor[q], truth[q], born[truth[q]] < times[q])
+        own = _score(ids[q], row, floor[q], truth[q], first_seen[truth[q]] < times[q])
         above = level = listed = 0
         for place in range(len(row)):
             above += row[place] > own
@@ -75,7 +75,7 @@ def _ranks(
             listed += row[place] > -np.inf
         if own == -np.inf:
             above = known[q] if floor[q] > own else listed
-            level = len(born) - above
+            level = len(first_seen) - above
         elif floor[q] >= own:
             above += (known[q] - listed) * (floor[q] > own)
             level += (known[q] - listed) * (floor[q] == own)
@@ -83,7 +83,7 @@ def _ranks(
         for at in range(rivals.start[q], rivals.start[q] + rivals.length[q]):
             rival = rivals.ids[at]
             if rival != truth[q]:
-                score = _score(ids[q], row, floor[q], rival, born[rival] < times[q])
+                score = _score(ids[q], row, floor[q], rival, first_seen[rival] < times[q])
                 above -= score > own
                 level -= score == own
         found[0, q], found[2, q] = above + (level + 1) / 2, own

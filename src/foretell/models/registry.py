@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from foretell.base.errors import ForetellError, choose
 
 if TYPE_CHECKING:
-    from foretell.models.contract import Part
+    from foretell.tasks.fitting import Part
 
 TIMED = ("events", "mixed")
 ORDERED = (*TIMED, "sequences")
@@ -16,7 +16,7 @@ GRAPHS = (*TIMED, "facts")
 FACTS = ("facts",)
 
 
-class Entry(NamedTuple):
+class PartEntry(NamedTuple):
     """A part of a model. Where two parts have a question in common, the first answers it by default."""
 
     model: str
@@ -45,31 +45,31 @@ SETTINGS = {
 }
 
 PARTS = (
-    Entry("evidence", "events", "evidence.events.part:EventEvidence", ("predict", "explain", "rules"), TIMED),
-    Entry("evidence", "timing", "evidence.timing.part:TimingEvidence", ("when", "outlook"), TIMED),
-    Entry("evidence", "sets", "evidence.sets.part:SetEvidence", ("next_set", "explain"), ORDERED),
-    Entry("evidence", "facts", "evidence.facts.part:FactEvidence", ("predict", "check", "explain"), FACTS),
-    Entry("evidence", "effects", "evidence.effects.part:EffectEvidence", ("effects",), ("facts", "mixed")),
-    Entry("evidence", "classes", "evidence.classes.part:ClassEvidence", ("classify",), GRAPHS),
-    Entry("ghnn", "network", "ghnn.part:GHNNPart", ("predict", "when"), TIMED),
-    Entry("dgnn", "network", "dgnn.part:DGNNPart", ("predict", "classify"), TIMED),
-    Entry("dnntsp", "network", "dnntsp.part:DNNTSPPart", ("next_set",), ORDERED),
-    Entry("transh", "vectors", "transh.part:TransHPart", ("predict", "check"), GRAPHS),
-    Entry("evcbr", "cases", "evcbr.part:EvCBRPart", ("effects",), GRAPHS),
-    Entry("recency", "ranks", "baselines.ranks:BaselineRanks", ("predict",), TIMED),
-    Entry("recency", "sets", "baselines.sets:BaselineSets", ("next_set",), ORDERED),
-    Entry("frequency", "ranks", "baselines.ranks:BaselineRanks", ("predict",), GRAPHS),
-    Entry("frequency", "sets", "baselines.sets:BaselineSets", ("next_set",), ORDERED),
-    Entry("popularity", "ranks", "baselines.ranks:BaselineRanks", ("predict",), GRAPHS),
-    Entry("popularity", "sets", "baselines.sets:BaselineSets", ("next_set",), ORDERED),
-    Entry("transitions", "sets", "baselines.sets:BaselineSets", ("next_set",), ORDERED),
+    PartEntry("evidence", "events", "evidence.events.part:EventEvidence", ("predict", "explain", "rules"), TIMED),
+    PartEntry("evidence", "timing", "evidence.timing.part:TimingEvidence", ("when", "outlook"), TIMED),
+    PartEntry("evidence", "sets", "evidence.sets.part:SetEvidence", ("next_set", "explain"), ORDERED),
+    PartEntry("evidence", "facts", "evidence.facts.part:FactEvidence", ("predict", "check", "explain"), FACTS),
+    PartEntry("evidence", "effects", "evidence.effects.part:EffectEvidence", ("effects",), ("facts", "mixed")),
+    PartEntry("evidence", "classes", "evidence.classes.part:ClassEvidence", ("classify",), GRAPHS),
+    PartEntry("ghnn", "network", "ghnn.part:GHNNPart", ("predict", "when"), TIMED),
+    PartEntry("dgnn", "network", "dgnn.part:DGNNPart", ("predict", "classify"), TIMED),
+    PartEntry("dnntsp", "network", "dnntsp.part:DNNTSPPart", ("next_set",), ORDERED),
+    PartEntry("transh", "vectors", "transh.part:TransHPart", ("predict", "check"), GRAPHS),
+    PartEntry("evcbr", "cases", "evcbr.part:EvCBRPart", ("effects",), GRAPHS),
+    PartEntry("recency", "ranks", "baselines.ranks:BaselineRanks", ("predict",), TIMED),
+    PartEntry("recency", "sets", "baselines.sets:BaselineSets", ("next_set",), ORDERED),
+    PartEntry("frequency", "ranks", "baselines.ranks:BaselineRanks", ("predict",), GRAPHS),
+    PartEntry("frequency", "sets", "baselines.sets:BaselineSets", ("next_set",), ORDERED),
+    PartEntry("popularity", "ranks", "baselines.ranks:BaselineRanks", ("predict",), GRAPHS),
+    PartEntry("popularity", "sets", "baselines.sets:BaselineSets", ("next_set",), ORDERED),
+    PartEntry("transitions", "sets", "baselines.sets:BaselineSets", ("next_set",), ORDERED),
 )
 
 MODELS = tuple(dict.fromkeys(entry.model for entry in PARTS))
 TASKS = tuple(dict.fromkeys(task for entry in PARTS for task in entry.tasks))
 
 
-def parts_of(model: str) -> list[Entry]:
+def parts_of(model: str) -> list[PartEntry]:
     return [entry for entry in PARTS if entry.model == model]
 
 

@@ -21,7 +21,7 @@ from foretell.server.gate import Access, Gate, refused
 from foretell.server.limits import Refusal
 from foretell.server.overview import overview
 from foretell.server.posting import Posting
-from foretell.server.questions import Question
+from foretell.server.questions import Endpoint
 from foretell.server.service import Service
 from foretell.storage.log import StorageError
 
@@ -49,7 +49,7 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
 
 
 def create_app(service: Service, access: Access | None = None) -> FastAPI:
-    access, keeper = access or Access(), service.keeper
+    access, served = access or Access(), service.served
     # Writes queue on a thread of their own, so that they can never take up those that answer questions.
     askers, writer = ThreadPoolExecutor(_ASKERS, "ask"), ThreadPoolExecutor(1, "write")
 
@@ -71,19 +71,19 @@ def create_app(service: Service, access: Access | None = None) -> FastAPI:
     )
     app.add_middleware(Gate, access=access)
 
-    with keeper.reading() as model:
-        questions = [Question(name) for name in model.methods]
+    with served.reading() as model:
+        questions = [Endpoint(name) for name in model.methods]
     for question in questions:
-        work, media = partial(question.answer, keeper), question.formats.values()
+        work, media = partial(question.answer, served), question.formats.values()
         _add_post(app, question.name, question.description, question.body, askers, work, tuple(media))
-    if not keeper.read_only:
+    if not served.read_only:
         _add_writes(app, service, writer)
 
     @app.get("/api/health", operation_id="health")
     async def health() -> Response:
         """Whether the service can answer. It needs no token."""
-        if keeper.broken:
-            raise Refusal(keeper.broken, status=503)
+        if served.broken:
+            raise Refusal(served.broken, status=503)
         return Response(b'{"status":"ok"}', media_type=_JSON)
 
     @app.get("/api/model", operation_id="model")
@@ -105,7 +105,7 @@ def create_app(service: Service, access: Access | None = None) -> FastAPI:
 
 
 def _add_writes(app: FastAPI, service: Service, writer: Executor) -> None:
-    posting, empty = Posting(service.keeper), Body(record("Nothing", {}, {}))
+    posting, empty = Posting(service.served), Body(record("Nothing", {}, {}))
 
     def add(name: str, description: str, body: Body, work: Callable[[dict[str, Any]], Mapping[str, Any]]) -> None:
         _add_post(app, name, description, body, writer, lambda values: (to_json(work(values)), _JSON), (_JSON,))
@@ -116,7 +116,7 @@ def _add_writes(app: FastAPI, service: Service, writer: Executor) -> None:
         posting.body,
         lambda values: posting.post(values)._asdict(),
     )
-    add("checkpoint", "Fold the log into the model file now.", empty, lambda _: {"folded": service.keeper.checkpoint()})
+    add("checkpoint", "Fold the log into the model file now.", empty, lambda _: {"folded": service.served.checkpoint()})
     add(
         "refit",
         "Fit the model again on all of its events, in the background. It takes over when it is ready.",

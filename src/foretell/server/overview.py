@@ -18,14 +18,14 @@ _BUSIEST = 24
 
 
 def overview(service: Service) -> dict[str, Any]:
-    keeper = service.keeper
-    with keeper.reading() as model:
+    served = service.served
+    with served.reading() as model:
         store, history = model.store, model.store.history
-        counts = {side: int(history.census[side].count(np.array([np.inf]))[0]) for side in NAMES}
+        counts = {side: int(history.known_ids[side].count(np.array([np.inf]))[0]) for side in NAMES}
         timed = history.kind in ("events", "mixed")
         earliest, latest = store.clock.times(np.array([history.earliest, history.latest])) if timed else (None, None)
         return {
-            "file": keeper.path.name,
+            "file": served.path.name,
             "model": model.name,
             "tasks": model.tasks,
             "data": history.kind,
@@ -40,8 +40,8 @@ def overview(service: Service) -> dict[str, Any]:
             "now": resolve_times(store, None, 1)[0][0] if timed else None,
             "horizons": _horizons(model) if "when" in model.tasks else [],
             "busiest": _busiest(model, "subject"),
-            "read_only": keeper.read_only,
-            "unfolded": keeper.unfolded,
+            "read_only": served.read_only,
+            "unfolded": served.unfolded,
             "refit": service.refitter.report(),
             "problems": dict(service.problems),
             "limits": limits.STATED,

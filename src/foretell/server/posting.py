@@ -16,10 +16,10 @@ from foretell.data.events import NAMES, Events
 from foretell.data.reading import as_events, as_names
 from foretell.data.reading.memory import series_of
 from foretell.data.reading.options import LABELS, LAYOUT, TIMING
-from foretell.forecaster.store import Store
+from foretell.forecaster.store import EventStore
 from foretell.server.bodies import Amount, Body, Name, Text, record, several
-from foretell.server.keeper import Keeper, Posted
 from foretell.server.limits import Refusal
+from foretell.server.served import Posted, ServedModel
 
 # How many times the history's span an event may lie before it, and after it.
 _DATED_SPANS, _NUMBER_SPANS = (10, 1), (100, 100)
@@ -30,9 +30,9 @@ _EXACT = 2.0**53  # ticks
 class Posting:
     """The shape of an event follows the model: it needs a relation or a time just where the model's have one."""
 
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
-        with keeper.reading() as model:
+    def __init__(self, served: ServedModel) -> None:
+        self._served = served
+        with served.reading() as model:
             store = model.store
         self._like = {name: store.options[name] for name in (*LAYOUT, *TIMING) if name in store.options}
         constant = store.options.get("constant_relation")
@@ -63,13 +63,13 @@ class Posting:
         if self._relation:
             columns["relation"] = [self._relation if name is None else name for name in columns["relation"]]
         events = self._events(columns)
-        with self._keeper.reading() as model:
+        with self._served.reading() as model:
             times = events.table["time"]
             _check_times(model.store, times, values.get("distant", False))
             if getattr(times.dtype, "time_unit", None) == "ns" and model.store.clock.kind != "ns":
                 # Otherwise a refit would put all of the history into a type that holds only a few centuries.
                 events = replace(events, table=events.table.with_columns(times.dt.cast_time_unit("us")))
-        return self._keeper.post(events, key, key and hashlib.sha256(to_json(columns)).digest())
+        return self._served.post(events, key, key and hashlib.sha256(to_json(columns)).digest())
 
     def _events(self, columns: dict[str, list[Any]]) -> Events:
         table = pl.DataFrame({name: series_of(values) for name, values in columns.items()})
@@ -100,7 +100,7 @@ def _require(values: pl.Series, name: str) -> None:
         raise Refusal(f"{field} is empty.", field)
 
 
-def _check_times(store: Store, times: pl.Series, distant: bool) -> None:
+def _check_times(store: EventStore, times: pl.Series, distant: bool) -> None:
     """One mistyped year would move the present of every forecast, and no event can be taken back."""
     history, clock = store.history, store.clock
     try:

@@ -18,8 +18,8 @@ from foretell.data.reading.sheet import BadValue
 from foretell.forecaster.forecaster import Forecaster
 from foretell.server import limits
 from foretell.server.bodies import Amount, Body, Name, Text, record, several
-from foretell.server.keeper import Keeper
 from foretell.server.limits import Refusal
+from foretell.server.served import ServedModel
 
 _NAMES = several(Name)
 _CAUSE: Any = Name | Annotated[dict[Text, Name | _NAMES], Field(max_length=limits.K)]  # type: ignore[valid-type]
@@ -48,7 +48,7 @@ _NOTES = {  # where Python's own words speak of files and tables
 _WORDS = {"horizon": "within", "node": "labels", "label": "labels", "causal": "relation", "case": "relation"}
 
 
-class Question:
+class Endpoint:
     def __init__(self, name: str) -> None:
         method = getattr(Forecaster, name)
         self.name = name
@@ -72,10 +72,10 @@ class Question:
         self.formats = {form: _MEDIA[form] for form in ("json", "csv" if self.tabular else "html")}
         self.body = Body(record(name, required, optional | {"format": Literal[tuple(self.formats)]}))
 
-    def answer(self, keeper: Keeper, values: dict[str, Any]) -> tuple[bytes, str]:
+    def answer(self, served: ServedModel, values: dict[str, Any]) -> tuple[bytes, str]:
         """The content of the response, and its media type."""
         form = values.pop("format", "json")
-        with keeper.reading() as model:
+        with served.reading() as model:
             self._check_size(model, values)
             try:
                 tables = {name: read_table(values[name]) for name in _TABLES if name in values}

@@ -13,13 +13,13 @@ from typing import Any, Literal
 from foretell.base.errors import ForetellError
 from foretell.base.progress import notice
 from foretell.forecaster.forecaster import fit, load
-from foretell.server.keeper import Keeper
+from foretell.server.served import ServedModel
 
 _NICENESS = 10
 
 
 @dataclass(frozen=True)
-class Progress:
+class RefitStatus:
     state: Literal["idle", "running", "done", "failed"] = "idle"
     started: str | None = None
     finished: str | None = None
@@ -27,15 +27,15 @@ class Progress:
 
 
 class Refitter:
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper, self._progress = keeper, Progress()
+    def __init__(self, served: ServedModel) -> None:
+        self._served, self._progress = served, RefitStatus()
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._child: Popen[bytes] | None = None
         self._closed = False
-        target = keeper.path.resolve()
+        target = served.path.resolve()
         self._folder = target.with_name(f".{target.name}.refit")
-        if not keeper.read_only:
+        if not served.read_only:
             shutil.rmtree(self._folder, ignore_errors=True)  # of a service that was killed
 
     def report(self) -> dict[str, Any]:
@@ -46,7 +46,7 @@ class Refitter:
         with self._lock:
             if self._closed or self._progress.state == "running":
                 return False
-            self._progress = Progress("running", _now())
+            self._progress = RefitStatus("running", _now())
             self._thread = threading.Thread(target=self._run, name="refit")
             self._thread.start()
             return True
@@ -63,9 +63,9 @@ class Refitter:
         folder, problem = self._folder, None
         try:
             folder.mkdir(0o700, exist_ok=True)
-            with self._keeper.branching(copy := folder / "model"):
+            with self._served.branching(copy := folder / "model"):
                 self._fit_in_child(copy)
-                self._keeper.succeed(load(copy))
+                self._served.succeed(load(copy))
         except Exception as error:  # whatever it is, the service goes on with the model that it has
             problem = str(error) or repr(error)
             if not self._closed:

@@ -14,14 +14,14 @@ import uvicorn
 from foretell.base.errors import ForetellError
 from foretell.server.app import create_app
 from foretell.server.gate import Access
-from foretell.server.service import Service, Upkeep
+from foretell.server.service import Service, ServiceSettings
 
 _SWITCH = 0.0005  # seconds; a question gives up the GIL at each kernel, and must get it back soon from a plot
 _KEEP_ALIVE = 120  # seconds; a feed that posts now and then should not find its connection closed
 _GRACE = 10  # seconds that open requests get at a stop
 
 
-def run(path: Path, port: int, access: Access, upkeep: Upkeep, ready: Callable[[str], None]) -> None:
+def run(path: Path, port: int, access: Access, upkeep: ServiceSettings, ready: Callable[[str], None]) -> None:
     """Serve a model file. `ready` gets the page's address once connections are accepted."""
     with _listener(access.host, port) as listener, Service(path, upkeep) as service:
         config = uvicorn.Config(

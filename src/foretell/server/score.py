@@ -24,7 +24,7 @@ _STEP = 16  # events
 _METRICS = ("mrr@10", "hits@1", "hits@3", "hits@10", "expected_hits@10")
 
 
-class Score:
+class RunningScore:
     """Of one set of weights. One thread calls `advance`, and any may call `report`."""
 
     def __init__(self, model: Forecaster) -> None:

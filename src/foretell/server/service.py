@@ -9,16 +9,16 @@ from typing import Any, Self
 
 from foretell.base.errors import ForetellError, whole_number
 from foretell.base.progress import notice
-from foretell.server.keeper import Keeper
 from foretell.server.refit import Refitter
-from foretell.server.score import Score
+from foretell.server.score import RunningScore
+from foretell.server.served import ServedModel
 
 _IDLE = 0.2  # seconds between looks for new events
 _REST = 30  # scoring rests this many times as long as it worked
 
 
 @dataclass(frozen=True)
-class Upkeep:
+class ServiceSettings:
     checkpoint_every: float = 60
     """Seconds between checkpoints, when there is something to fold."""
     refit_every: int | None = None
@@ -39,14 +39,14 @@ class Upkeep:
 class Service:
     """Use it in a `with` block, whose end folds the log into the model file."""
 
-    def __init__(self, path: Path, upkeep: Upkeep | None = None) -> None:
-        self.upkeep = upkeep or Upkeep()
-        self.keeper = Keeper(path, self.upkeep.read_only, self.upkeep.adopt_log)
-        self.refitter = Refitter(self.keeper)
+    def __init__(self, path: Path, upkeep: ServiceSettings | None = None) -> None:
+        self.upkeep = upkeep or ServiceSettings()
+        self.served = ServedModel(path, self.upkeep.read_only, self.upkeep.adopt_log)
+        self.refitter = Refitter(self.served)
         self.problems: dict[str, str] = {}
         """For each background job whose last run failed, the reason."""
-        with self.keeper.reading() as model:
-            self.score = Score(model)
+        with self.served.reading() as model:
+            self.score = RunningScore(model)
             self._refitted_at = len(model.store.history)
         self._stopping = threading.Event()
         jobs = {} if self.upkeep.read_only else {"checkpoint": self._checkpoint, "score": self._watch}
@@ -62,7 +62,7 @@ class Service:
         for thread in self._threads:
             thread.join()
         self.refitter.close()
-        self.keeper.close()
+        self.served.close()
 
     def _repeat(self, name: str, job: Callable[[], float]) -> None:
         """Run `job` again and again. It returns the seconds until its next run."""
@@ -77,14 +77,14 @@ class Service:
                 self.problems[name], pause = str(error), max(pause, _IDLE)
 
     def _checkpoint(self) -> float:
-        self.keeper.checkpoint()
+        self.served.checkpoint()
         return self.upkeep.checkpoint_every
 
     def _watch(self) -> float:
-        with self.keeper.reading() as model:
+        with self.served.reading() as model:
             began, events = time.thread_time(), len(model.store.history)
             if self.upkeep.refit_every and events - self._refitted_at >= self.upkeep.refit_every:
                 self._refitted_at = events if self.refitter.start() else self._refitted_at
             if self.score.model is not model:
-                self.score = Score(model)
+                self.score = RunningScore(model)
             return min(_REST * (time.thread_time() - began), 5) if self.score.advance() else _IDLE

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from foretell.data.rows import Rows
-from foretell.models.dgnn.network import Network, Run, Shape
+from foretell.models.dgnn.network import DGNNNetwork, DGNNShape, Run
 from foretell.models.dgnn.settings import DGNN
 from foretell.models.dgnn.steps import Fading, meet, no_contacts
 from foretell.models.dgnn.waves import run_waves, waves
@@ -20,7 +20,7 @@ class Case:
         torch.manual_seed(0)
         rng = np.random.default_rng(0)
         self.settings = DGNN(size=SIZE, **switches)
-        self.network = Network(self.settings, Shape(2, 0, False))
+        self.network = DGNNNetwork(self.settings, DGNNShape(2, 0, False))
         self.learned = [weight for weight in self.network.parameters() if weight.requires_grad]
         for weight in self.learned:
             weight.data.uniform_(-0.7, 0.7)

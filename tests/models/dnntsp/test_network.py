@@ -6,7 +6,7 @@ import torch
 
 from foretell.graph.sets import Sets
 from foretell.models.dnntsp.graphs import Graphs, graphs
-from foretell.models.dnntsp.network import Network
+from foretell.models.dnntsp.network import DNNTSPNetwork
 from foretell.models.dnntsp.settings import DNNTSP
 
 ITEMS = 9
@@ -63,7 +63,7 @@ def dense(network, subjects, counted=False):
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    found = Network(ITEMS, DNNTSP()).double()
+    found = DNNTSPNetwork(ITEMS, DNNTSP()).double()
     with torch.no_grad():
         for weights in found.parameters():
             weights += torch.randn_like(weights) * 0.1

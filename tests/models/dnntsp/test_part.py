@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import foretell as ft
-from foretell.models.contract import Job
-from foretell.models.dnntsp.course import SetCourse
+from foretell.models.dnntsp.objective import DNNTSPObjective
+from foretell.tasks.fitting import FitJob
 from tests import baskets
 
 
@@ -17,7 +17,7 @@ def test_it_learns_that_a_staple_comes_back():
 
 def test_the_loss_is_the_cross_entropy_over_all_items():
     store = ft.fit(baskets.read(baskets.shoppers(20)), "popularity").store
-    course = SetCourse.of(ft.settings("dnntsp"), Job(store.history, None, 0, frozenset(), store.relations))
+    course = DNNTSPObjective.of(ft.settings("dnntsp"), FitJob(store.history, None, 0, frozenset(), store.relations))
     network, batch = course.build(torch.device("cpu")).eval().requires_grad_(False), np.arange(8)
     examples, reader = course.train.take(batch), course.reader(network)
     query, item, own = reader.logits(course.known, examples.queries)

@@ -5,11 +5,12 @@ import torch
 from foretell.data.events import Layout
 from foretell.data.rows import Rows
 from foretell.graph.history import History
-from foretell.models.contract import Split, oriented
 from foretell.models.ghnn.cell import integral
-from foretell.models.ghnn.course import Batch, GHNNCourse, time_loss
-from foretell.models.ghnn.network import Network, Shape
+from foretell.models.ghnn.network import GHNNNetwork, GHNNShape
+from foretell.models.ghnn.objective import GHNNObjective, QueryBatch, time_loss
 from foretell.models.ghnn.settings import GHNN
+from foretell.tasks.fitting import Split
+from foretell.tasks.predict.ranker import oriented
 
 SIZE, STEPS = 4, 3
 
@@ -31,7 +32,7 @@ def history():
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    network = Network(Shape(6, 4, SIZE, STEPS)).requires_grad_(False)
+    network = GHNNNetwork(GHNNShape(6, 4, SIZE, STEPS)).requires_grad_(False)
     for weight in (*network.parameters(), network.pace):
         weight.uniform_(-1, 1)
     network.pace.abs_()
@@ -99,11 +100,11 @@ def test_the_sampled_softmax_estimates_the_whole_one():
     history = History(Layout(), np.geomspace(1.5, 12, 4), None)
     history.reserve(3000, 2)
     history.append(random_rows(300, rng, 3000))
-    course = GHNNCourse(
+    course = GHNNObjective(
         GHNN(size=8, negatives=500, dropout=0), Split(history.rows, history.rows.take(slice(0)), history)
     )
     network, batch = course.build(torch.device("cpu")), course.batches(rng)[0]
     assert len(batch.negatives) == 500
     assert course.loss(network, batch).item() == pytest.approx(
-        course.loss(network, Batch(batch.queries, None)).item(), rel=0.01
+        course.loss(network, QueryBatch(batch.queries, None)).item(), rel=0.01
     )

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from foretell.models.transh.steps import CROWDED, SHORT, SLACK, Rule, descend, fact_filter
+from foretell.models.transh.steps import CROWDED, SHORT, SLACK, StepSettings, descend, fact_filter
 
 SIZE, ENTITIES = 24, 9
 
@@ -18,7 +18,7 @@ def start(seed, projection=True):
 def step(points, planes, fact, pool, head, known=(), **changes):
     facts, moves = np.array([fact], np.int32), np.zeros(1, np.int64)
     known = fact_filter(np.array([fact, *known], np.int32))
-    rule = Rule(0.01, 1.5, 0.7, 0.2, len(pool), np.full(1, 0.5, np.float32), np.full(1, float(head)), known)
+    rule = StepSettings(0.01, 1.5, 0.7, 0.2, len(pool), np.full(1, 0.5, np.float32), np.full(1, float(head)), known)
     points, planes = points.copy(), planes.copy()
     descend(points, planes, facts, np.array(pool, np.int32), rule._replace(**changes), 0, moves)
     return points, planes, moves[0]

@@ -5,7 +5,7 @@ from foretell.base import threads
 from foretell.data.rows import Rows
 from foretell.models.transh import training
 from foretell.models.transh.settings import TransH
-from foretell.models.transh.vectors import Vectors
+from foretell.models.transh.vectors import TransHVectors
 
 
 def rows(subject, relation, target):
@@ -22,7 +22,7 @@ def clusters(count=36_000, entities=2000):
 def test_the_result_depends_on_the_seed_and_not_on_the_threads(monkeypatch):
     facts, settings = clusters(), TransH(size=12, epochs=3)
     lanes = []
-    monkeypatch.setattr(training, "spread", lambda work, cells: lanes.append(len(threads.spread(work, cells))))
+    monkeypatch.setattr(training, "spread", lambda work, cells: lanes.append(len(threads.thread_map(work, cells))))
     results = []
     for count, seed in ((1, 0), (3, 0), (3, 1)):
         monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
@@ -67,7 +67,7 @@ def test_scores_by_matrix_products_equal_the_formula(entities):
     rng = np.random.default_rng(0)
     points, normals, moves = (rng.normal(size=(count, 5)).astype(np.float32) for count in (entities, 3, 3))
     normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-    vectors = Vectors(points, normals, moves)
+    vectors = TransHVectors(points, normals, moves)
 
     def formula(h, r, t):
         first, second = (points[e] - (normals[r] @ points[e]) * normals[r] for e in (h, t))

@@ -10,7 +10,7 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Original:
+class PublishedFile:
     """One file, as its authors publish it."""
 
     origin: str
@@ -25,20 +25,20 @@ class Original:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     about: str
     credit: str
     terms: str
-    files: tuple[Original, ...]
+    files: tuple[PublishedFile, ...]
     options: Mapping[str, Any] = field(default_factory=dict)
     first_day: date | None = None
     layout: str | None = None
 
 
 @cache
-def catalogue() -> dict[str, Entry]:
+def catalogue() -> dict[str, CatalogueEntry]:
     entries = tomllib.loads(files("foretell.data.datasets").joinpath("catalogue.toml").read_text("utf-8"))
     return {
-        name: Entry(**entry | {"files": tuple(Original(**file) for file in entry["files"])})
+        name: CatalogueEntry(**entry | {"files": tuple(PublishedFile(**file) for file in entry["files"])})
         for name, entry in entries.items()
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from foretell.base.errors import ForetellError
 from foretell.base.progress import notice, track
-from foretell.data.datasets.catalogue import Original
+from foretell.data.datasets.catalogue import PublishedFile
 
 ORIGIN = "https://raw.githubusercontent.com"
 
@@ -31,7 +31,7 @@ class _Budget:
         """Nothing is held open."""
 
 
-def fetch(name: str, originals: Sequence[Original], cache: str | os.PathLike[str] | None) -> list[Path]:
+def fetch(name: str, originals: Sequence[PublishedFile], cache: str | os.PathLike[str] | None) -> list[Path]:
     """The checked files of a data set, which are downloaded unless the cache has them."""
     import pooch
 

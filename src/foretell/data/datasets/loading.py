@@ -11,7 +11,7 @@ import polars as pl
 
 from foretell.base.errors import choose
 from foretell.base.progress import notice
-from foretell.data.datasets.catalogue import Entry, catalogue
+from foretell.data.datasets.catalogue import CatalogueEntry, catalogue
 from foretell.data.datasets.download import fetch
 from foretell.data.events import NAMES, Events
 from foretell.data.reading import Splits, read
@@ -80,7 +80,7 @@ def load(name: str, cache: str | os.PathLike[str] | None = None) -> Dataset:
     return Dataset(name, *splits, entry.credit, entry.terms)
 
 
-def _splits(entry: Entry, paths: list[Path]) -> Splits:
+def _splits(entry: CatalogueEntry, paths: list[Path]) -> Splits:
     if entry.layout == "causes":
         return Splits(_causes(paths[0]))
     with ExitStack() as stack:

@@ -13,17 +13,17 @@ from foretell.base.threads import chunks
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
 from foretell.graph.ranking import PADDING
-from foretell.graph.sets import Sequences, cast, sequences
+from foretell.graph.sets import Sequences, participants, sequences
+from foretell.learning.logistic import fit_logistic
+from foretell.learning.odds import sigmoid
 from foretell.models.baselines.settings import Frequency, Popularity, Recency, Transitions
-from foretell.models.contract import Job
-from foretell.models.odds import sigmoid
-from foretell.models.sets.asking import CHUNK
-from foretell.models.sets.contract import Catalogue, Inclusion
-from foretell.models.sets.examples import Corpus, Examples
-from foretell.models.sets.folds import deal
-from foretell.models.sets.links import Links, transitions
-from foretell.models.sets.logistic import fit_logistic
-from foretell.models.sets.popularity import crowd, latest_items, popularity, shares
+from foretell.tasks.fitting import FitJob
+from foretell.tasks.next_set.asking import CHUNK
+from foretell.tasks.next_set.examples import SetCorpus, SetExamples
+from foretell.tasks.next_set.folds import deal
+from foretell.tasks.next_set.links import ItemLinks, transitions
+from foretell.tasks.next_set.popularity import crowd, latest_items, popularity, shares
+from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
 
 Rule = Literal["recency", "frequency", "popularity", "transitions"]
 _RULES: dict[type, Rule] = {
@@ -42,16 +42,16 @@ _UNCALIBRATED = (0.0, 1.0, 0.0)
 @dataclass(frozen=True)
 class BaselineSets:
     rule: Rule
-    catalogue: Catalogue
-    follows: Links | None
+    catalogue: ItemPrior
+    follows: ItemLinks | None
     related: bool
     curve: tuple[float, ...] = _UNCALIBRATED
     """The log-odds of an item: a constant, a factor for its score's, and a bonus if the rule put it first."""
 
     @classmethod
-    def fit(cls, settings: Recency | Frequency | Popularity | Transitions, job: Job) -> Self:
+    def fit(cls, settings: Recency | Frequency | Popularity | Transitions, job: FitJob) -> Self:
         history, rule = job.history, _RULES[type(settings)]
-        corpus = Corpus.of(history, job.seed)
+        corpus = SetCorpus.of(history, job.seed)
         owners, examples = deal(corpus, _QUERIES, history.kind != "sequences", np.random.default_rng(job.seed))[-1]
         curve = cls._count(rule, corpus.sequences, owners)._calibrate(history, corpus.sequences, examples)
         return replace(cls._count(rule, corpus.sequences, corpus.owners), curve=curve)
@@ -75,7 +75,7 @@ class BaselineSets:
         size = chances.sum(axis=1) + scale * np.maximum(self.catalogue.totals[shelves] - weights.sum(axis=1), 0)
         return Inclusion(np.where(real, items, np.int32(PADDING)), chances, scale, size)
 
-    def _calibrate(self, history: History, known: Sequences, examples: Examples) -> tuple[float, ...]:
+    def _calibrate(self, history: History, known: Sequences, examples: SetExamples) -> tuple[float, ...]:
         cases = []
         for some in map(examples.take, chunks(examples.size, CHUNK)):
             items, terms, real = self._terms(history, known, some.queries)
@@ -103,7 +103,7 @@ class BaselineSets:
             share, real = self.catalogue.weight(shelves, items), items >= 0
         else:
             share = popularity(history.index, everyone, items)[..., -1]
-            real = cast(history).items.knows(items, queries.time[:, None])
+            real = participants(history).items.knows(items, queries.time[:, None])
         share = np.clip(share.astype(np.float64), 1e-9, 0.9)
         if self.rule == "recency":
             score = np.where(own > 0, 1 / (1 + own - share), share / (length[:, None] + 2))

@@ -9,17 +9,23 @@ import numpy as np
 import torch
 
 from foretell.base.arrays import Floats, Ints
-from foretell.base.threads import spread
+from foretell.base.threads import thread_map
 from foretell.graph.history import History
-from foretell.models.dgnn.network import Network, Nodes
-from foretell.models.dgnn.stream import IDENTITY, Stream, Timeline, in_order
-from foretell.models.labelling import Labels, Linear
+from foretell.models.dgnn.network import DGNNNetwork, Nodes
+from foretell.models.dgnn.stream import IDENTITY, SeekableStream, Stream, in_order
+from foretell.tasks.classify.labels import LinearClassifier, NodeLabels
 
 _FOLDS = 3
 
 
 def classify(
-    network: Network, timeline: Timeline, history: History, labels: Labels, nodes: Ints, time: float, seed: int
+    network: DGNNNetwork,
+    timeline: SeekableStream,
+    history: History,
+    labels: NodeLabels,
+    nodes: Ints,
+    time: float,
+    seed: int,
 ) -> Floats:
     """[nodes, class] Probabilities, as the mean over replays that each hide some of the labels."""
     size, entities = network.settings.size, history.entities
@@ -29,7 +35,7 @@ def classify(
     codes = np.copysign(IDENTITY, np.random.default_rng(seed).random((labels.count, size)) - 0.5).astype(np.float32)
     classes = Nodes(torch.from_numpy(np.pad(codes, ((0, 0), (2 * size, 0)))), torch.zeros(labels.count))
 
-    def replay(fold: tuple[Labels, Labels]) -> tuple[Floats, Floats]:
+    def replay(fold: tuple[NodeLabels, NodeLabels]) -> tuple[Floats, Floats]:
         """For the hidden nodes and then `nodes`: their link logits with each class's code, and their summaries."""
         shown, hidden = fold
         stream = Stream.start(network.settings, shown.nodes, codes[shown.classes], None)
@@ -42,12 +48,12 @@ def classify(
         return logits, np.hstack([plain[ids], network.summaries(given.hiddens).numpy()])
 
     folds = labels.folds(_FOLDS, seed)
-    replays = spread(replay, folds)
+    replays = thread_map(replay, folds)
     taught = [[part[: len(hidden.nodes)] for part in found] for found, (_, hidden) in zip(replays, folds, strict=True)]
     logits, summaries = map(np.concatenate, zip(*taught, strict=True))
     middle, scale = summaries.mean(axis=0), summaries.std(axis=0) + np.float32(0.01)
     truth = np.concatenate([hidden.classes for _, hidden in folds])
-    layer = Linear.fit(logits, (summaries - middle) / scale, truth, np.full(2, 0.5))
+    layer = LinearClassifier.fit(logits, (summaries - middle) / scale, truth, np.full(2, 0.5))
     answers = [
         np.exp(layer(logits[-len(nodes) :], (summaries[-len(nodes) :] - middle) / scale))
         for logits, summaries in replays

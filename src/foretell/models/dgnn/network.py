@@ -19,7 +19,7 @@ from foretell.models.dgnn.waves import run_waves
 _IDENTITY_PACE, _LOOP_PACE, _AGEING_PACE = 10, 30, 0.2
 
 
-class Shape(NamedTuple):
+class DGNNShape(NamedTuple):
     relations: int
     identities: int
     undirected: bool
@@ -34,7 +34,7 @@ class Nodes(NamedTuple):
     """[...] See `Fading.staleness`."""
 
 
-class Network(nn.Module):
+class DGNNNetwork(nn.Module):
     """The last row of each table of relations stands for any that training did not see, and stays zero.
 
     Gradients reach back only one batch, too short to discover how to remember a partner. So the weights start
@@ -45,7 +45,7 @@ class Network(nn.Module):
     owners: Tensor
     """The nodes whose identity is learned."""
 
-    def __init__(self, settings: DGNN, shape: Shape) -> None:
+    def __init__(self, settings: DGNN, shape: DGNNShape) -> None:
         super().__init__()
         self.settings, self.shape = settings, shape
         size = settings.size

@@ -5,11 +5,11 @@ import torch
 
 from foretell.base.arrays import Floats
 from foretell.data.rows import Rows, Side
-from foretell.models.dgnn.network import Network, Nodes
-from foretell.models.dgnn.stream import Timeline
+from foretell.models.dgnn.network import DGNNNetwork, Nodes
+from foretell.models.dgnn.stream import SeekableStream
 
 
-def link_scores(network: Network, timeline: Timeline, queries: Rows, sides: tuple[Side, ...]) -> Floats:
+def link_scores(network: DGNNNetwork, timeline: SeekableStream, queries: Rows, sides: tuple[Side, ...]) -> Floats:
     """[side, Q, node] The logit of each node on each of `sides`, for queries in order of time, on the CPU."""
     nodes, stranger = timeline.nodes, network.shape.relations
     scores = np.empty((len(sides), queries.size, nodes), np.float32)

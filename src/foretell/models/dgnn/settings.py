@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from foretell.base.errors import number, switch, whole_number
-from foretell.models.neural.settings import Schedule
+from foretell.learning.neural.settings import NeuralSettings
 
 _LIMITS = {"size": 1024, "batch": 100_000, "negatives": 1000, "neighbours": 1000}
 _SWITCHES = ("softmax", "interact", "update", "merge", "propagation", "decay", "threshold", "attention")
 
 
 @dataclass(frozen=True, kw_only=True)
-class DGNN(Schedule):
+class DGNN(NeuralSettings):
     epochs: int = 5
     patience: int = 2
     size: int = 64

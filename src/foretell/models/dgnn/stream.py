@@ -93,7 +93,7 @@ def in_order(rows: Rows, undirected: bool) -> Rows:
     return rows.take(np.lexsort((rows.object, rows.relation, rows.subject, rows.time)))
 
 
-class Timeline:
+class SeekableStream:
     """A stream that can stand at any time. It goes forward by running events, and back from a snapshot."""
 
     def __init__(self, dynamics: Dynamics, empty: Stream, saved: Stream | None = None) -> None:
@@ -105,7 +105,7 @@ class Timeline:
         self._size = self.nodes = 0
         self._lock = threading.Lock()
 
-    def follow(self, history: History) -> "Timeline":
+    def follow(self, history: History) -> "SeekableStream":
         """Take in the events that `history` has gained, and forget every state that they would have changed."""
         self.nodes = history.entities
         new = history.rows.take(slice(self._size, None))

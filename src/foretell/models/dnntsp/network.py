@@ -88,7 +88,7 @@ class Attention(nn.Module):
         return _add_up(values * (shares @ by_head.T), g.node, len(g.item))
 
 
-class Network(nn.Module):
+class DNNTSPNetwork(nn.Module):
     """Logits of inclusion. An item that a subject has not had gets the same one for every subject.
 
     An item's vector and its gate are each a part that all items share plus a part of its own. While the shared

@@ -7,14 +7,14 @@ from typing import Self
 from foretell.base.arrays import Ints
 from foretell.data.rows import Rows
 from foretell.graph.history import History
-from foretell.models.contract import Job
-from foretell.models.dnntsp.course import SetCourse
-from foretell.models.dnntsp.network import Network
-from foretell.models.dnntsp.reader import Reader
+from foretell.learning.neural.training import Trained, train
+from foretell.learning.neural.weights import restore
+from foretell.models.dnntsp.network import DNNTSPNetwork
+from foretell.models.dnntsp.objective import DNNTSPObjective
+from foretell.models.dnntsp.reader import SetScorer
 from foretell.models.dnntsp.settings import DNNTSP
-from foretell.models.neural.training import Trained, train
-from foretell.models.neural.weights import restore
-from foretell.models.sets.contract import Catalogue, Inclusion
+from foretell.tasks.fitting import FitJob
+from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
 
 
 @dataclass(frozen=True)
@@ -24,17 +24,17 @@ class DNNTSPPart:
     trained: Trained
 
     @classmethod
-    def fit(cls, settings: DNNTSP, job: Job) -> Self:
-        course = SetCourse.of(settings, job)
+    def fit(cls, settings: DNNTSP, job: FitJob) -> Self:
+        course = DNNTSPObjective.of(settings, job)
         return cls(settings, course.items, train(course, settings, job.seed))
 
     @cached_property
-    def reader(self) -> Reader:
-        network = restore(lambda: Network(len(self.items), self.settings), self.trained.weights)
-        return Reader(network, self.items, self.settings)
+    def reader(self) -> SetScorer:
+        network = restore(lambda: DNNTSPNetwork(len(self.items), self.settings), self.trained.weights)
+        return SetScorer(network, self.items, self.settings)
 
     @property
-    def catalogue(self) -> Catalogue:
+    def catalogue(self) -> ItemPrior:
         return self.reader.catalogue
 
     def include(self, history: History, queries: Rows) -> Inclusion:

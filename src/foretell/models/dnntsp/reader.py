@@ -13,16 +13,16 @@ from foretell.graph.history import History
 from foretell.graph.ranking import PADDING
 from foretell.graph.sets import Sequences, sequences
 from foretell.models.dnntsp.graphs import Graphs, graphs
-from foretell.models.dnntsp.network import Network
+from foretell.models.dnntsp.network import DNNTSPNetwork
 from foretell.models.dnntsp.settings import DNNTSP
-from foretell.models.sets.contract import Catalogue, Inclusion
+from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
 
 _EVENTS = 2048  # after this many, the network reads no earlier set
 
 
 @dataclass(frozen=True)
-class Reader:
-    network: Network
+class SetScorer:
+    network: DNNTSPNetwork
     items: Ints
     """The id of each of the network's items, sorted."""
     settings: DNNTSP
@@ -40,9 +40,9 @@ class Reader:
         return found.query, found.item, self.network(tensors, int(found.overlap.max(initial=0)) + 1)
 
     @cached_property
-    def catalogue(self) -> Catalogue:
+    def catalogue(self) -> ItemPrior:
         chances = _chances(self.network.shared())
-        return Catalogue.of(np.zeros(len(chances), np.int64), self.items, chances, chances.min(keepdims=True))
+        return ItemPrior.of(np.zeros(len(chances), np.int64), self.items, chances, chances.min(keepdims=True))
 
     def include(self, history: History, queries: Rows) -> Inclusion:
         with torch.no_grad():

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from foretell.base.errors import ForetellError, switch, whole_number
-from foretell.models.neural.settings import Schedule
+from foretell.learning.neural.settings import NeuralSettings
 
 MOST_SETS = 62  # so that the sets that hold an item fit into the bits of one integer
 
 
 @dataclass(frozen=True, kw_only=True)
-class DNNTSP(Schedule):
+class DNNTSP(NeuralSettings):
     size: int = 32
     """The width of an item's vector."""
     heads: int = 4

@@ -6,12 +6,12 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, wide
 from foretell.data.rows import OPEN
 from foretell.graph.adjacency import Adjacency
+from foretell.graph.id_set import new_id_set
 from foretell.graph.paths import STOP, Avoid, follow
-from foretell.graph.tally import new_tally
-from foretell.models.effects.graph import CaseGraph, Cause
-from foretell.models.effects.paths import Search, first_few, learn
-from foretell.models.effects.question import Cases, Refinement
-from foretell.models.effects.similarity import Resemblance
+from foretell.tasks.effects.graph import CaseGraph, Cause
+from foretell.tasks.effects.paths import PathSearch, first_few, learn
+from foretell.tasks.effects.question import Refinement, RetrievedCases
+from foretell.tasks.effects.similarity import CaseSimilarity
 
 REFINED = 32
 """How many of each property's best values are refined. The others stay behind them."""
@@ -22,7 +22,13 @@ _EDGES = 128
 
 
 def refine(
-    graph: CaseGraph, found: Resemblance, cases: Cases, properties: Ints, ids: Ints, search: Search, seed: int
+    graph: CaseGraph,
+    found: CaseSimilarity,
+    cases: RetrievedCases,
+    properties: Ints,
+    ids: Ints,
+    search: PathSearch,
+    seed: int,
 ) -> tuple[Floats, Refinement]:
     """For the values `ids` [P, C], the max plus the mean over the cause's facts of how well each leads back."""
     facts = found.facts
@@ -51,13 +57,13 @@ def refine(
 def _lead_back(graph: Adjacency, cause: Cause, steps: Ints, relations: Ints, values: Ints) -> Floats:
     """[rules, values, facts]: the share of the walks from a value, after a rule's first step, that end at a fact."""
     shares = np.zeros((len(steps), values.shape[1], len(cause.values)), np.float32)
-    tally = new_tally()
+    members = new_id_set()
     avoid = Avoid(wide(cause.entity), wide(OPEN), wide(OPEN))
     for rule in range(len(steps)):
         for column in range(values.shape[1]):
             if values[rule, column] < 0:
                 continue
-            ends, walks = follow(graph, wide(values[rule, column]), steps[rule, 1:], avoid, wide(_EDGES), tally)
+            ends, walks = follow(graph, wide(values[rule, column]), steps[rule, 1:], avoid, wide(_EDGES), members)
             total = 0.0
             for count in walks:
                 total += count

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from foretell.models.effects.graph import CaseGraph
-from foretell.models.effects.paths import first_few
-from foretell.models.effects.question import Cases, Question
-from foretell.models.effects.similarity import Resemblance, nearest
 from foretell.models.evcbr.settings import EvCBR
+from foretell.tasks.effects.graph import CaseGraph
+from foretell.tasks.effects.paths import first_few
+from foretell.tasks.effects.question import EffectQuery, RetrievedCases
+from foretell.tasks.effects.similarity import CaseSimilarity, nearest
 
 _CAUSES = 256  # the most similar, whose effects are looked at
 _EFFECTS = 16  # of one cause
 
 
-def retrieve(graph: CaseGraph, question: Question, found: Resemblance, settings: EvCBR) -> Cases:
+def retrieve(graph: CaseGraph, question: EffectQuery, found: CaseSimilarity, settings: EvCBR) -> RetrievedCases:
     """The best cases by H·|R∩R'|/|R∪R'|, and then by (1 + H)·|R∩R'|/|R|, with one effect for each cause.
 
     H is the similarity of the causes, R the properties asked for, and R' those of the case's effect. Where
@@ -36,4 +36,4 @@ def retrieve(graph: CaseGraph, question: Question, found: Resemblance, settings:
         best = first_few(cause, np.lexsort((-merit, cause)), 1)
         best = best[(merit[best] > 0) & ~np.isin(cause[best], cause[chosen])]
         chosen = np.append(chosen, best[np.argsort(-merit[best], kind="stable")[: wanted - len(chosen)]])
-    return Cases(links.causes[places[cause[chosen]]], effects[chosen], similarity[chosen])
+    return RetrievedCases(links.causes[places[cause[chosen]]], effects[chosen], similarity[chosen])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from foretell.base.errors import switch, whole_number
-from foretell.models.effects.meanings import RelationNames
+from foretell.tasks.effects.meanings import RelationNames
 
 
 @dataclass(frozen=True)

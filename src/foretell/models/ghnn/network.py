@@ -15,7 +15,7 @@ from foretell.models.ghnn.cell import CANDIDATE, GATES, KEEP, Cell, State
 from foretell.models.ghnn.windows import windows
 
 
-class Shape(NamedTuple):
+class GHNNShape(NamedTuple):
     entities: int
     relations: int
     """Directed ones."""
@@ -23,14 +23,14 @@ class Shape(NamedTuple):
     steps: int
 
 
-class Vectors(NamedTuple):
+class GHNNEmbeddings(NamedTuple):
     """[ids, size] each. Outside training, one more row stands for every id that training did not see."""
 
     entities: Tensor
     relations: Tensor
 
 
-class Reading(NamedTuple):
+class QueryState(NamedTuple):
     """What the network knows of Q queries."""
 
     given: Tensor
@@ -56,12 +56,12 @@ class Direction(nn.Module):
             self.given.bias.view(GATES, size)[KEEP] = 1
 
 
-class Network(nn.Module):
+class GHNNNetwork(nn.Module):
     pace: Tensor
     entity_counts: Tensor
     relation_counts: Tensor
 
-    def __init__(self, shape: Shape, dropout: float = 0) -> None:
+    def __init__(self, shape: GHNNShape, dropout: float = 0) -> None:
         super().__init__()
         size = shape.size
         self.steps, self.dropout = shape.steps, dropout
@@ -76,14 +76,14 @@ class Network(nn.Module):
         self.register_buffer("entity_counts", torch.zeros(shape.entities))
         self.register_buffer("relation_counts", torch.zeros(shape.relations))
 
-    def vectors(self) -> Vectors:
+    def vectors(self) -> GHNNEmbeddings:
         if self.training:
-            return Vectors(self.entities, self.relations)
-        return Vectors(
+            return GHNNEmbeddings(self.entities, self.relations)
+        return GHNNEmbeddings(
             *map(_with_stranger, (self.entities, self.relations), (self.entity_counts, self.relation_counts))
         )
 
-    def read(self, vectors: Vectors, history: History, queries: Rows) -> Reading:
+    def read(self, vectors: GHNNEmbeddings, history: History, queries: Rows) -> QueryState:
         """Run the cell for oriented queries that all have the same direction."""
         direction = cast(Direction, self.directions[int(queries.relation[0]) & 1])
         seen = windows(history, queries, self.steps)
@@ -106,9 +106,9 @@ class Network(nn.Module):
             inputs = mapped.index_select(0, self.tensor(seen.groups)).split(seen.widths)
             gaps = self.tensor(seen.gaps).split(seen.widths)
         states, last = direction.cell(inputs, gaps, self.pace), self.tensor(seen.last)
-        return Reading(given, states.map(lambda field: field.index_select(0, last)), self.tensor(seen.ages))
+        return QueryState(given, states.map(lambda field: field.index_select(0, last)), self.tensor(seen.ages))
 
-    def question(self, reading: Reading) -> Tensor:
+    def question(self, reading: QueryState) -> Tensor:
         """[Q, size], whose product with an entity's vector is the logarithm of that entity's intensity, but
         for a term that all entities share."""
         return self.link(torch.cat([reading.given, self._drop(reading.state.hidden(reading.ages))], dim=1))
@@ -121,7 +121,7 @@ class Network(nn.Module):
         return torch.from_numpy(array).to(self.pace.device)
 
     def rows(self, ids: Ints, table: Tensor) -> Tensor:
-        """Each id's row in one of `Vectors`."""
+        """Each id's row in one of `GHNNEmbeddings`."""
         return self.tensor(np.where((ids >= 0) & (ids < len(table)), ids, len(table) - 1).astype(np.int64))
 
     def _drop(self, values: Tensor) -> Tensor:

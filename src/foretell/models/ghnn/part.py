@@ -10,15 +10,16 @@ from foretell.base.errors import Unsupported
 from foretell.data.rows import Rows, Side
 from foretell.graph.history import History
 from foretell.graph.ranking import Ranking
-from foretell.models.calibration import Calibration
-from foretell.models.contract import Job, oriented
-from foretell.models.ghnn.course import GHNNCourse
-from foretell.models.ghnn.network import Network, Shape, Vectors
+from foretell.learning.neural.training import Trained, train
+from foretell.learning.neural.weights import restore
+from foretell.models.ghnn.network import GHNNEmbeddings, GHNNNetwork, GHNNShape
+from foretell.models.ghnn.objective import GHNNObjective
 from foretell.models.ghnn.settings import GHNN
-from foretell.models.ghnn.timing import Timing
-from foretell.models.neural.training import Trained, train
-from foretell.models.neural.weights import restore
-from foretell.models.timing.hazard import Hazard
+from foretell.models.ghnn.timing import GHNNTiming
+from foretell.tasks.fitting import FitJob
+from foretell.tasks.predict.calibration import SoftmaxCalibration
+from foretell.tasks.predict.ranker import oriented
+from foretell.tasks.when.hazard import Hazard
 
 
 @dataclass(frozen=True)
@@ -26,27 +27,27 @@ class GHNNPart:
     dense: ClassVar[bool] = True
     ranks_relations: ClassVar[bool] = False
 
-    shape: Shape
+    shape: GHNNShape
     trained: Trained
-    calibration: Calibration
-    timing: Timing | None
+    calibration: SoftmaxCalibration
+    timing: GHNNTiming | None
 
     @classmethod
-    def fit(cls, settings: GHNN, job: Job) -> Self:
+    def fit(cls, settings: GHNN, job: FitJob) -> Self:
         if job.history.latest - job.history.earliest < 1:
             raise Unsupported("All events have the same time, so there is no history to learn from.")
         split = job.split()
-        course = GHNNCourse(settings, split)
-        raw = cls(course.shape, train(course, settings, job.seed), Calibration(), None)
+        course = GHNNObjective(settings, split)
+        raw = cls(course.shape, train(course, settings, job.seed), SoftmaxCalibration(), None)
         return replace(
             raw,
-            calibration=Calibration.fit(raw._score, split.history, split.valid, ("object", "subject")),
-            timing=Timing.fit(*raw._network, job) if "when" in job.tasks else None,
+            calibration=SoftmaxCalibration.fit(raw._score, split.history, split.valid, ("object", "subject")),
+            timing=GHNNTiming.fit(*raw._network, job) if "when" in job.tasks else None,
         )
 
     @cached_property
-    def _network(self) -> tuple[Network, Vectors]:
-        network = restore(lambda: Network(self.shape), self.trained.weights)
+    def _network(self) -> tuple[GHNNNetwork, GHNNEmbeddings]:
+        network = restore(lambda: GHNNNetwork(self.shape), self.trained.weights)
         return network, network.vectors()
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
@@ -54,7 +55,7 @@ class GHNNPart:
 
     def _score(self, history: History, queries: Rows, side: Side) -> Ranking:
         network, vectors = self._network
-        reading = network.read(vectors, history, oriented(queries, side, history.flip))
+        reading = network.read(vectors, history, oriented(queries, side, history.inverse_bit))
         scores = (network.question(reading) @ vectors.entities.T).numpy()
         newer = np.broadcast_to(scores[:, -1:], (queries.size, history.entities - self.shape.entities))
         return Ranking.dense(np.hstack([scores[:, :-1], newer]))

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from foretell.base.errors import number, whole_number
-from foretell.models.neural.settings import Schedule
+from foretell.learning.neural.settings import NeuralSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class GHNN(Schedule):
+class GHNN(NeuralSettings):
     size: int | None = None
     """Of each vector and state. By default 200, and less for a graph with fewer entities than that."""
     steps: int = 10

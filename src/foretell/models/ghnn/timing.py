@@ -18,13 +18,14 @@ from foretell.data.rows import OPEN, Rows, Side
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_times, next_times
 from foretell.graph.ranking import DENSE_SCORES
-from foretell.models.contract import Job, oriented
-from foretell.models.ghnn.network import Network, Vectors
-from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, train
-from foretell.models.timing import survival
-from foretell.models.timing.cases import draw_cases
-from foretell.models.timing.hazard import Hazard
-from foretell.models.timing.sequels import sequels
+from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, train
+from foretell.models.ghnn.network import GHNNEmbeddings, GHNNNetwork
+from foretell.tasks.fitting import FitJob
+from foretell.tasks.predict.ranker import oriented
+from foretell.tasks.when import survival
+from foretell.tasks.when.cases import draw_cases
+from foretell.tasks.when.follow_ups import sequels
+from foretell.tasks.when.hazard import Hazard
 
 _INTERVALS = 24
 _LEAST_CASES, _MOST_CASES = 6000, 40_000
@@ -34,7 +35,7 @@ _CHUNK = 4096
 
 
 @dataclass(frozen=True)
-class Outlook:
+class IntensityGrid:
     """The future, cut at `edges`, as the network sees it."""
 
     edges: Floats
@@ -43,7 +44,7 @@ class Outlook:
     trained_until: float
 
     def evidence(
-        self, network: Network, vectors: Vectors, history: History, queries: Rows, after: Floats
+        self, network: GHNNNetwork, vectors: GHNNEmbeddings, history: History, queries: Rows, after: Floats
     ) -> tuple[Inputs, Floats]:
         """The head's inputs, and signals [Q, interval, SIGNALS] of how the rate moves over the intervals."""
         waits = after[:, None] + (self.edges[:-1] + self.edges[1:] - 1) / 2
@@ -52,7 +53,7 @@ class Outlook:
         ages = np.zeros((3, queries.size))
         sides: tuple[Side, ...] = ("object", "subject")
         for place, which in enumerate((np.arange(queries.size), np.flatnonzero(whole))):
-            asked = oriented(queries.take(which), sides[place], history.flip)
+            asked = oriented(queries.take(which), sides[place], history.inverse_bit)
             for chunk in chunks(len(which), min(1024, max(1, DENSE_SCORES // len(vectors.entities)))):
                 some = which[chunk]
                 found = _direction(network, vectors, history, asked.take(chunk), waits[some])
@@ -88,7 +89,7 @@ class Outlook:
 
 
 def _direction(
-    network: Network, vectors: Vectors, history: History, queries: Rows, waits: Floats
+    network: GHNNNetwork, vectors: GHNNEmbeddings, history: History, queries: Rows, waits: Floats
 ) -> tuple[Floats, ...]:
     """For oriented queries: the log-intensity after `waits`, the log-chance of the far end, and the age."""
     keys = np.column_stack([queries.subject, queries.relation, queries.time, waits[:, 0]])
@@ -103,12 +104,12 @@ def _direction(
 
 
 @dataclass(frozen=True)
-class Timing:
-    outlook: Outlook
+class GHNNTiming:
+    outlook: IntensityGrid
     head: Head
 
     @classmethod
-    def fit(cls, network: Network, vectors: Vectors, job: Job) -> Self:
+    def fit(cls, network: GHNNNetwork, vectors: GHNNEmbeddings, job: FitJob) -> Self:
         split, seed = job.split(), job.seed
         rows = split.history.rows
         history = split.history.like(rows.take(np.argsort(rows.time, kind="stable")))
@@ -121,7 +122,7 @@ class Timing:
         opens = cases.time + after
         waits = next_times(history.index, cases._replace(time=opens)) - opens
         outcomes = survival.Outcomes.of(waits, history.latest + 1 - opens, edges)
-        outlook = Outlook(edges, outcomes.overall(edges), float(split.train.time.max()))
+        outlook = IntensityGrid(edges, outcomes.overall(edges), float(split.train.time.max()))
 
         parts = [
             outlook.evidence(network, vectors, history, cases.take(chunk), after[chunk])
@@ -131,11 +132,13 @@ class Timing:
         loss = survival.survival_loss(
             outcomes, np.concatenate([signals for _, signals in parts]), outlook.overall, edges
         )
-        shape = Shape(inputs.features.shape[2], outputs=survival.output_count(edges), width=32, lead=0)
+        shape = HeadShape(inputs.features.shape[2], outputs=survival.output_count(edges), width=32, lead=0)
         head = train(shape, Scaler.fit(inputs.features), inputs, loss, Schedule(passes=10, batch=512, rate=0.004), seed)
         return cls(outlook, head)
 
-    def hazard(self, network: Network, vectors: Vectors, history: History, queries: Rows, after: float) -> Hazard:
+    def hazard(
+        self, network: GHNNNetwork, vectors: GHNNEmbeddings, history: History, queries: Rows, after: float
+    ) -> Hazard:
         logits = np.empty((queries.size, len(self.outlook.overall)), np.float32)
         order = np.lexsort((queries.relation, queries.subject, queries.time))
         for chunk in chunks(queries.size, _CHUNK):

@@ -42,7 +42,7 @@ class Windows(NamedTuple):
 
 def windows(history: History, queries: Rows, steps: int) -> Windows:
     """For oriented queries, the last `steps` groups from strictly before their times."""
-    roles = history.index.roles
+    roles = history.index.by_role
     times = roles.entries["time"]
     bounds, depth = _look_back(roles, queries, steps)
     asking = np.flatnonzero(depth)

@@ -11,12 +11,12 @@ from foretell.data.rows import Rows, Side
 from foretell.graph.history import History
 from foretell.graph.ranking import Ranking
 from foretell.graph.triples import triple_keys
-from foretell.models.calibration import Calibration
-from foretell.models.checking import Judge, Verdicts, examples
-from foretell.models.contract import Job
 from foretell.models.transh.settings import TransH
 from foretell.models.transh.space import Placed, Space
-from foretell.models.transh.vectors import Vectors
+from foretell.models.transh.vectors import TransHVectors
+from foretell.tasks.check import FactCalibration, Verdicts, examples
+from foretell.tasks.fitting import FitJob
+from foretell.tasks.predict.calibration import SoftmaxCalibration
 
 _FOLDS, _MOST_SPLITS = 5, 5
 _CHEAP = 2_000_000  # steps
@@ -35,28 +35,28 @@ class TransHPart:
     ranks_relations: ClassVar[bool] = True
 
     space: Space
-    entities: Calibration
-    relations: Calibration
-    judge: Judge
+    entities: SoftmaxCalibration
+    relations: SoftmaxCalibration
+    judge: FactCalibration
     settings: TransH
     seed: int
     raw: bool = False
 
     @classmethod
-    def fit(cls, settings: TransH, job: Job) -> Self:
+    def fit(cls, settings: TransH, job: FitJob) -> Self:
         """Probabilities are fitted on facts that the vectors have not seen. If those are the user's own facts, the
         vectors are then fitted again, on all.
         """
         train, valid, history = job.split()
         space = Space.fit(train, history, settings, job.seed)
-        draft = cls(space, Calibration(), Calibration(), Judge.blank(), settings, job.seed)
+        draft = cls(space, SoftmaxCalibration(), SoftmaxCalibration(), FactCalibration.blank(), settings, job.seed)
         entities, relations, judge = draft.entities, draft.relations, draft.judge
         if "predict" in job.tasks:
-            entities = Calibration.fit(draft._score, history, valid, ("object", "subject"))
-            relations = Calibration.fit(draft._score, history, valid, ("relation",))
+            entities = SoftmaxCalibration.fit(draft._score, history, valid, ("object", "subject"))
+            relations = SoftmaxCalibration.fit(draft._score, history, valid, ("relation",))
         if "check" in job.tasks:
             facts, labels = examples(job)
-            judge = Judge.fit(draft._score_facts(history, facts), facts.relation, labels)
+            judge = FactCalibration.fit(draft._score_facts(history, facts), facts.relation, labels)
         if train.size < len(job.history):
             space = Space.fit(job.history.rows, job.history, settings, job.seed)
         return cls(space, entities, relations, judge, settings, job.seed)
@@ -66,9 +66,9 @@ class TransHPart:
         ranking = self._score(history, queries, side)
         if not self.raw:
             return calibration.apply(ranking, history, queries, side)
-        born = history.census[side].born
-        late = np.flatnonzero(born >= queries.time.min())
-        ranking.scores[:, late] -= np.where(born[late] < queries.time[:, None], 0, np.inf)
+        first_seen = history.known_ids[side].first_seen
+        late = np.flatnonzero(first_seen >= queries.time.min())
+        ranking.scores[:, late] -= np.where(first_seen[late] < queries.time[:, None], 0, np.inf)
         return ranking
 
     def for_order_only(self) -> Self:
@@ -95,7 +95,7 @@ class TransHPart:
                 row[fold] = naive._score_facts(rest, facts.take(fold))
         return self.judge.verdicts(np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan), facts.relation)
 
-    def embed(self, history: History, time: float) -> Vectors:
+    def embed(self, history: History, time: float) -> TransHVectors:
         return self.space.at(history, time).vectors
 
     def _score(self, history: History, queries: Rows, side: Side) -> Ranking:

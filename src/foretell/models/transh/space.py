@@ -17,7 +17,7 @@ from foretell.graph.history import History
 from foretell.graph.triples import fillers, first_rows
 from foretell.models.transh.settings import TransH
 from foretell.models.transh.training import train
-from foretell.models.transh.vectors import Vectors, dots
+from foretell.models.transh.vectors import TransHVectors, dots
 
 _FIRST = 64  # facts that place an id
 _REACH = 3  # how many facts away from the fitted ids one can still be placed
@@ -26,7 +26,7 @@ _REACH = 3  # how many facts away from the fitted ids one can still be placed
 class Placed(NamedTuple):
     """Vectors for all ids of a history, and one more relation, all zeros, for those that are UNKNOWN."""
 
-    vectors: Vectors
+    vectors: TransHVectors
     entities: Bools
     """Whether each entity's vector rests on facts. If not, it is a random point, and so near to nothing."""
     relations: Bools
@@ -34,7 +34,7 @@ class Placed(NamedTuple):
 
 @dataclass(frozen=True)
 class Space:
-    vectors: Vectors
+    vectors: TransHVectors
     counts: Ints
     """Each relation's rows in the fit. An entity that had none has the vector 0."""
     loops: Floats
@@ -99,7 +99,7 @@ class _Later:
             self._points = grown(self._points, max(history.entities, len(fitted.entities) + 1))  # never the fit's own
         self._entities = history.entities
         planes = (_padded(part, len(relations)) for part in (fitted.normals, fitted.translations))
-        self._start = Placed(Vectors(self._points[: history.entities], *planes), entities, relations)
+        self._start = Placed(TransHVectors(self._points[: history.entities], *planes), entities, relations)
 
         rows, self._seen = history.rows.take(slice(self._seen, None)), len(history)
         rows = self.facts.joined(
@@ -132,7 +132,7 @@ class _Later:
             points[self._loose] = self._scattered
         if not facts.size:
             return start._replace(vectors=replace(start.vectors, entities=points))
-        vectors = Vectors(points, start.vectors.normals, start.vectors.translations.copy())
+        vectors = TransHVectors(points, start.vectors.normals, start.vectors.translations.copy())
         entities, relations = start.entities.copy(), start.relations.copy()
         subject, relation, target, _ = facts
         for _ in range(_REACH):

@@ -25,7 +25,7 @@ _LINE = 16  # floats in a line of the processor's cache
 _AHEAD = 2  # facts
 
 
-class Rule(NamedTuple):
+class StepSettings(NamedTuple):
     """What a run of steps is to do."""
 
     rate: float
@@ -76,7 +76,9 @@ def fact_filter(facts: Ints) -> Array:
 
 
 @kernel
-def descend(entities: Floats, planes: Floats, facts: Ints, pool: Ints, rule: Rule, seed: int, moves: Ints) -> None:
+def descend(
+    entities: Floats, planes: Floats, facts: Ints, pool: Ints, rule: StepSettings, seed: int, moves: Ints
+) -> None:
     """Shuffle `facts` [N, 3] and take a step on each, against the nearest of some false facts.
 
     `planes` [2R, D] has each relation's normal and then its translation. `moves` [R] counts the steps that

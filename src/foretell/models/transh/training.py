@@ -12,12 +12,12 @@ from foretell.base.errors import ForetellError
 from foretell.base.kernels import kernel
 from foretell.base.progress import track
 from foretell.base.simd import WIDTH
-from foretell.base.threads import spread
+from foretell.base.threads import thread_map
 from foretell.data.rows import Rows
 from foretell.graph.triples import fans, first_rows
 from foretell.models.transh.settings import TransH
-from foretell.models.transh.steps import Rule, below, descend, fact_filter, mixed
-from foretell.models.transh.vectors import Vectors
+from foretell.models.transh.steps import StepSettings, below, descend, fact_filter, mixed
+from foretell.models.transh.vectors import TransHVectors
 
 _MOST_LANES = 32
 _LANE_FACTS = 1000  # at least, in a round: less would not repay handing it to a thread
@@ -27,7 +27,7 @@ _FURTHEST = 1e4
 _SETTLING = 4.0  # a step takes a relation at most about this many rates of the way to its rest
 
 
-def train(rows: Rows, entities: int, relations: int, settings: TransH, seed: int = 0) -> Vectors:
+def train(rows: Rows, entities: int, relations: int, settings: TransH, seed: int = 0) -> TransHVectors:
     """Fit vectors to the distinct triples of `rows`. An id that is in none of them gets zeros."""
     rows = rows.take(first_rows(rows))
     facts = np.stack(rows[:3], axis=1).astype(np.int32)
@@ -46,13 +46,15 @@ def train(rows: Rows, entities: int, relations: int, settings: TransH, seed: int
         _epoch(points, planes, facts, rng.permutation(present), pairings, rule._replace(rate=rate), rng)
     if not all(-_FURTHEST < part.min() <= part.max() < _FURTHEST for part in (points, planes)):
         raise ForetellError("The transh vectors grew without bound. Lower its rate, or raise its penalty.")
-    return Vectors(*(np.ascontiguousarray(part[:, : settings.size]) for part in (points, planes[::2], planes[1::2])))
+    return TransHVectors(
+        *(np.ascontiguousarray(part[:, : settings.size]) for part in (points, planes[::2], planes[1::2]))
+    )
 
 
-def _rule(rows: Rows, facts: Ints, entities: int, relations: int, settings: TransH) -> Rule:
+def _rule(rows: Rows, facts: Ints, entities: int, relations: int, settings: TransH) -> StepSettings:
     objects, subjects = fans(rows, relations)
     counts = np.bincount(rows.relation, minlength=relations)
-    return Rule(
+    return StepSettings(
         rate=float(settings.rate),
         margin=float(settings.margin),
         penalty=float(settings.penalty),
@@ -65,7 +67,13 @@ def _rule(rows: Rows, facts: Ints, entities: int, relations: int, settings: Tran
 
 
 def _epoch(
-    points: Floats, planes: Floats, facts: Ints, order: Ints, pairings: Ints, rule: Rule, rng: np.random.Generator
+    points: Floats,
+    planes: Floats,
+    facts: Ints,
+    order: Ints,
+    pairings: Ints,
+    rule: StepSettings,
+    rng: np.random.Generator,
 ) -> None:
     rounds, lanes, _ = pairings.shape
     blocks = np.array_split(order, 2 * lanes)
@@ -83,7 +91,7 @@ def _epoch(
         descend(points, copies[lane], dealt[starts[cell] : starts[cell + 1]], pool, rule, seeds[cell], moves[lane])
 
     for turn in range(rounds):
-        spread(work, range(turn * lanes, (turn + 1) * lanes))
+        thread_map(work, range(turn * lanes, (turn + 1) * lanes))
         _merge(planes, copies, moves, _SETTLING * rule.rate * rule.pace)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel
-from foretell.base.threads import chunks, spread
+from foretell.base.threads import chunks, thread_map
 from foretell.data.rows import Rows, Side
 
 _TRIPLES = 2048  # scored at once
@@ -18,7 +18,7 @@ _BLOCK = 2**18  # scores; they are completed while still in the processor's cach
 
 
 @dataclass(frozen=True)
-class Vectors:
+class TransHVectors:
     """All float32. Every method takes only ids that are in range."""
 
     entities: Floats
@@ -59,7 +59,7 @@ class Vectors:
             np.matmul(factors, self.entities[block].T, out=products[:, block])
             _complete(scores, heights, which, squares, own, block.start, block.stop)
 
-        spread(fill, chunks(len(self.entities), _BLOCK // max(len(factors), 1) + 1))
+        thread_map(fill, chunks(len(self.entities), _BLOCK // max(len(factors), 1) + 1))
         return scores
 
     def scores_of_relations(self, gaps: Floats) -> Floats:
@@ -71,7 +71,7 @@ class Vectors:
     def closeness(self, entity: Ints, relation: Ints) -> Floats:
         """[Q, E]: minus the squared distance of every entity, in each relation's plane or, for −1, in all of space."""
         normals = self.normals[relation] * (relation >= 0)[:, None]
-        still = Vectors(self.entities, normals, np.zeros_like(normals))
+        still = TransHVectors(self.entities, normals, np.zeros_like(normals))
         return still.scores_of_all(entity, np.arange(len(entity)), "object")
 
     def projected(self, points: Floats, relation: Ints) -> Floats:

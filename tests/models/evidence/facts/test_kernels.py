@@ -5,8 +5,8 @@ import pytest
 
 from foretell.data.rows import Rows
 from foretell.graph.adjacency import adjacency_of
+from foretell.graph.id_set import CAPACITY, id_set_size, member, new_id_set
 from foretell.graph.paths import STOP, Avoid
-from foretell.graph.tally import CAPACITY, member, new_tally, tally_size
 from foretell.models.evidence.facts import features as f
 from foretell.models.evidence.facts.candidates import descending, spread_out
 from foretell.models.evidence.facts.embedding import Trainer, pose
@@ -52,9 +52,9 @@ def test_the_random_walk_matches_matrix_powers():
     np.add.at(step, (GRAPH.owners(), GRAPH.others), 1 / np.diff(GRAPH.starts)[GRAPH.owners()])
     start = int(np.argmax(np.diff(GRAPH.starts)))
     step[:, start] = 0
-    tally, found = new_tally(), np.zeros((CAPACITY, f.GATHERED), np.float32)
-    spread_out(GRAPH, start, Avoid(), tally, found)
-    reached = [member(tally, place) for place in range(tally_size(tally))]
+    members, found = new_id_set(), np.zeros((CAPACITY, f.GATHERED), np.float32)
+    spread_out(GRAPH, start, Avoid(), members, found)
+    reached = [member(members, place) for place in range(id_set_size(members))]
     for hop in range(3):
         plain = step[start] / step[start].sum() @ np.linalg.matrix_power(step, hop)
         assert found[: len(reached), f.NEAR + hop] == pytest.approx(plain[reached], abs=1e-6)

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 import foretell as ft
-from foretell.graph.sets import sequences, whose
+from foretell.graph.sets import sequences, set_queries
 from foretell.models.evidence.sets import candidates as c
-from foretell.models.evidence.sets.features import Scene
-from foretell.models.evidence.sets.training import Answers, inclusion_loss
+from foretell.models.evidence.sets.features import SetContext
+from foretell.models.evidence.sets.training import SetTargets, inclusion_loss
 from tests import baskets
 
 NEWCOMERS = {
@@ -64,7 +64,7 @@ def test_an_explanation_of_a_habit_counts_its_sets(model):
 def test_the_gathered_sums_equal_plain_ones():
     model = fitted("subject")
     history, tables = model.store.history, model.parts["sets"].tables
-    scene = Scene.of(history, sequences(history), tables, whose(np.array([history.entities - 2]), 9), False)
+    scene = SetContext.of(history, sequences(history), tables, set_queries(np.array([history.entities - 2]), 9), False)
     slate, sets = scene.slate(100), scene.own
     sources, which = np.unique(sets.items, return_inverse=True)
     weights = np.bincount(which, 0.8**sets.holder + 0.95**sets.holder)
@@ -82,7 +82,7 @@ def test_the_gathered_sums_equal_plain_ones():
 def test_the_slope_of_the_loss_is_its_derivative():
     rng = np.random.default_rng(0)
     counts = np.hstack([rng.integers(0, 4, (3, 2)), rng.integers(0, 2, (3, 5))]).astype(float)
-    loss = inclusion_loss(Answers(counts, rng.integers(0, 3, (3, 7)) * 1.0, rng.normal(size=(3, 7))))
+    loss = inclusion_loss(SetTargets(counts, rng.integers(0, 3, (3, 7)) * 1.0, rng.normal(size=(3, 7))))
     outputs, step = rng.normal(size=(2, 3, 7, 1))
     up, down = (loss(outputs + sign * 1e-5 * step, np.arange(3))[0] for sign in (1, -1))
     assert np.sum(loss(outputs, np.arange(3))[1] * step) == pytest.approx((up - down) / 2e-5, rel=1e-4)

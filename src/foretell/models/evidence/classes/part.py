@@ -6,14 +6,14 @@ from typing import Self
 import numpy as np
 
 from foretell.base.arrays import Array, Floats, Ints
-from foretell.base.threads import chunks, spread
+from foretell.base.threads import chunks, thread_map
 from foretell.graph.history import History
-from foretell.models.contract import Job
-from foretell.models.evidence.classes.votes import Votes
+from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, softmax_loss, train
+from foretell.learning.odds import log_softmax
+from foretell.models.evidence.classes.votes import ClassVotes
 from foretell.models.evidence.settings import Evidence
-from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, softmax_loss, train
-from foretell.models.labelling import Labels, Linear
-from foretell.models.odds import log_softmax
+from foretell.tasks.classify.labels import LinearClassifier, NodeLabels
+from foretell.tasks.fitting import FitJob
 
 _FOLDS = 10
 _ENOUGH = 5000  # labels, for the head to do better than the linear layer under it
@@ -28,22 +28,22 @@ class ClassEvidence:
     seed: int
 
     @classmethod
-    def fit(cls, settings: Evidence, job: Job) -> Self:
+    def fit(cls, settings: Evidence, job: FitJob) -> Self:
         return cls(settings.width, job.seed)
 
-    def classify(self, history: History, labels: Labels, nodes: Ints, time: float) -> Floats:
-        votes, folds = Votes(history, time), labels.folds(_FOLDS, self.seed)
+    def classify(self, history: History, labels: NodeLabels, nodes: Ints, time: float) -> Floats:
+        votes, folds = ClassVotes(history, time), labels.folds(_FOLDS, self.seed)
         cases = [*((shown, hidden.nodes) for shown, hidden in folds), (labels, nodes)]
-        *taught, asked = spread(lambda case: votes.evidence(*case), cases)
+        *taught, asked = thread_map(lambda case: votes.evidence(*case), cases)
         evidence = np.concatenate(taught, dtype=np.float32)
         truth = np.concatenate([hidden.classes for _, hidden in folds])
 
         prior = np.eye(evidence.shape[2])[0]
-        linear = Linear.fit(evidence, evidence[:, 0, :0], truth, prior)
+        linear = LinearClassifier.fit(evidence, evidence[:, 0, :0], truth, prior)
         head: Head | None = None
         if len(truth) >= _ENOUGH:
             scores, inputs = _first_pass(linear, evidence)
-            shape = Shape(inputs.features.shape[2], tokens=labels.count + 1, width=self.width, lead=labels.count)
+            shape = HeadShape(inputs.features.shape[2], tokens=labels.count + 1, width=self.width, lead=labels.count)
             schedule = Schedule(passes=6, batch=128, rate=0.005)
             head = train(shape, Scaler.fit(inputs.features), inputs, softmax_loss(truth, scores), schedule, self.seed)
 
@@ -51,10 +51,10 @@ class ClassEvidence:
             scores, inputs = _first_pass(linear, asked[chunk].astype(np.float32))
             return np.exp(log_softmax(scores + head(inputs)[..., 0]) if head else scores)
 
-        return np.concatenate(spread(answer, chunks(len(nodes), max(1, _ROWS // labels.count))))
+        return np.concatenate(thread_map(answer, chunks(len(nodes), max(1, _ROWS // labels.count))))
 
 
-def _first_pass(linear: Linear, evidence: Array) -> tuple[Floats, Inputs]:
+def _first_pass(linear: LinearClassifier, evidence: Array) -> tuple[Floats, Inputs]:
     """The linear layer's log-probabilities, and the inputs from which the head corrects them."""
     nodes, classes, _ = evidence.shape
     scores = linear(evidence, evidence[:, 0, :0])

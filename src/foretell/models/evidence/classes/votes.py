@@ -7,19 +7,19 @@ import numpy as np
 from foretell.base.arrays import Array, Floats, Ints, paired
 from foretell.data.rows import TIMELESS
 from foretell.graph.history import History
-from foretell.models.labelling import Labels
-from foretell.models.propagation import Matrix, counts, harmonic, indicators, links, scaled, visible
+from foretell.tasks.classify.labels import NodeLabels
+from foretell.tasks.classify.propagation import Matrix, counts, harmonic, indicators, links, scaled, visible
 
 _WALK, _DIFFUSION = 10, 8  # steps
 _PERIODS = 16, 256
 
 
-class Votes:
+class ClassVotes:
     """All that does not depend on the labels is prepared once."""
 
     def __init__(self, history: History, time: float) -> None:
         rows, self.nodes = visible(history, time), history.entities
-        self.rows, self.flip = rows, history.flip
+        self.rows, self.inverse_bit = rows, history.inverse_bit
         sent = links(rows, self.nodes)
         events = (sent + sent.T).tocsr()
         partners = events.sign()
@@ -27,7 +27,7 @@ class Votes:
         recent = links(rows, self.nodes, np.exp(-np.minimum(ages, 20)))
         self.walk, self.diffusion = scaled(events, rows=1), scaled(events.sqrt(), 0.5, 0.5)
         self.direct = [events, scaled(partners, columns=0.5), (recent + recent.T).tocsr()]
-        self.sides = [sent.sign(), sent.T.tocsr().sign()] if history.flip else [partners]
+        self.sides = [sent.sign(), sent.T.tocsr().sign()] if history.inverse_bit else [partners]
         self.traits = [*self.sides, *self._traits()]
         self.backwards = [matrix.T.tocsr() for matrix in self.traits]
         degrees = [matrix.sum(axis=1) for matrix in (events, *self.sides)]
@@ -38,7 +38,7 @@ class Votes:
         """[node, trait] matrices, besides a node's partners: its relations and the periods in which it acts."""
         rows = self.rows
         nodes = np.concatenate([rows.subject, rows.object])
-        role = np.repeat([0, self.flip], rows.size)
+        role = np.repeat([0, self.inverse_bit], rows.size)
         roles = 2 * np.tile(rows.relation, 2) + role
         yield self._having(nodes, roles)
         if rows.relation.any():
@@ -52,7 +52,7 @@ class Votes:
         distinct, columns = np.unique(traits, return_inverse=True)
         return counts(nodes, columns, (self.nodes, len(distinct))).sign()
 
-    def evidence(self, labels: Labels, nodes: Ints) -> Array:
+    def evidence(self, labels: NodeLabels, nodes: Ints) -> Array:
         """[nodes, class, feature] as float16. The first feature is the plain verdict of the random walks."""
         known, shares = indicators(labels, self.nodes), labels.shares().astype(np.float32)
         features: list[Floats] = []
@@ -88,7 +88,7 @@ class Votes:
         return np.stack(features, axis=2)
 
 
-def _fitting(votes: Floats, labels: Labels, shares: Floats, nodes: Ints) -> Floats:
+def _fitting(votes: Floats, labels: NodeLabels, shares: Floats, nodes: Ints) -> Floats:
     """How well each class fits the classes of a node's neighbours, which need not be its own."""
     mix = votes / (votes.sum(axis=1, keepdims=True) + 1)
     pairs = counts(labels.classes, labels.nodes, (labels.count, len(votes))) @ mix

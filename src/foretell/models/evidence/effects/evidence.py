@@ -8,12 +8,12 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.graph.paths import STOP
 from foretell.graph.ranking import PADDING
-from foretell.models.effects.graph import CaseGraph, spaced, thinned
-from foretell.models.effects.paths import Reached, Rules, Search, learn, reach
-from foretell.models.effects.question import Cases, Question
-from foretell.models.effects.reuse import with_reuse
-from foretell.models.effects.votes import Votes, count_votes, fitting
 from foretell.models.evidence.effects.juries import JURIES, TELLING, empanel
+from foretell.tasks.effects.graph import CaseGraph, spaced, thinned
+from foretell.tasks.effects.paths import PathEnds, PathRules, PathSearch, learn, reach
+from foretell.tasks.effects.question import EffectQuery, RetrievedCases
+from foretell.tasks.effects.reuse import with_reuse
+from foretell.tasks.effects.votes import ValueVotes, count_votes, fitting
 
 CANDIDATES = 47
 
@@ -49,12 +49,12 @@ _WIDTH = len(COLUMNS) + TELLING
 _VALUES = 64  # of one juror under one property
 _NEIGHBOURS = 128
 _USUAL = 96  # values of a property among all effects of the link
-_SEARCH = Search(cases=10, values=2, each=16, kept=16, best=8, edges=64)
+_SEARCH = PathSearch(cases=10, values=2, each=16, kept=16, best=8, edges=64)
 _PATH_CASES = 200  # among which the search takes the first that have a property
 _REACH = 512
 
 
-class Evidence(NamedTuple):
+class ValueEvidence(NamedTuple):
     """For P properties and C candidates, best first."""
 
     ids: Ints
@@ -67,12 +67,12 @@ class Evidence(NamedTuple):
     """[P, C]: a first guess at each chance."""
     counts: Ints
     """[P, C]: how many entities have the value."""
-    cases: Cases
-    rules: Rules
-    reached: Reached
+    cases: RetrievedCases
+    rules: PathRules
+    reached: PathEnds
 
 
-def gather(graph: CaseGraph, question: Question, seed: int) -> Evidence:
+def gather(graph: CaseGraph, question: EffectQuery, seed: int) -> ValueEvidence:
     cause, properties = question.cause, question.properties
     cases, members, weights = empanel(graph, question)
     jurors = np.pad(weights, ((0, 0), (_WIDTH - weights.shape[1], 0)))
@@ -80,7 +80,7 @@ def gather(graph: CaseGraph, question: Question, seed: int) -> Evidence:
     totals = (lengths > 0).astype(np.float32) @ jurors
     pair, edges = spaced(lows.ravel(), lengths.ravel(), _VALUES)
     place, juror = np.divmod(pair, max(len(members), 1))
-    ballots = Votes(place, graph.edges.others[edges], juror, np.ones(len(pair), np.float32))
+    ballots = ValueVotes(place, graph.edges.others[edges], juror, np.ones(len(pair), np.float32))
 
     # Cases of the cause itself show best which paths hold for it, but a few are enough.
     few = (cases.causes != cause.entity) | (np.arange(len(cases.causes)) < _SEARCH.cases // 2)
@@ -95,7 +95,7 @@ def gather(graph: CaseGraph, question: Question, seed: int) -> Evidence:
     voters = (np.eye(_WIDTH, dtype=np.float32), jurors, path_weights)
     firsts = np.cumsum([0, *map(len, voters)])
     numbered = (part._replace(voter=part.voter + first) for part, first in zip(parts, firsts, strict=False))
-    votes = Votes._make(np.concatenate(column) for column in zip(*numbered, strict=True))
+    votes = ValueVotes._make(np.concatenate(column) for column in zip(*numbered, strict=True))
     mix = np.zeros_like(totals)
     for name, weight in _SHARES.items():
         mix[:, COLUMNS[name]] = weight / (totals[:, COLUMNS[name]] + 0.5)
@@ -105,10 +105,10 @@ def gather(graph: CaseGraph, question: Question, seed: int) -> Evidence:
     fits, counts = fitting(graph, cause, properties, ids)
     blend = np.where(fits, np.vecdot(sums, mix[:, None]) + 1e-4, 0)
     blend /= np.maximum(blend.sum(axis=1, keepdims=True), 1e-9)
-    return Evidence(np.where(fits, ids, PADDING), sums, totals, blend, counts, cases, rules, reached)
+    return ValueEvidence(np.where(fits, ids, PADDING), sums, totals, blend, counts, cases, rules, reached)
 
 
-def _path_votes(rules: Rules, reached: Reached) -> tuple[Votes, Floats]:
+def _path_votes(rules: PathRules, reached: PathEnds) -> tuple[ValueVotes, Floats]:
     """Each rule votes twice: once for each walk, and once for each value that it reaches at all."""
     score, walks = rules.score, np.maximum(np.bincount(reached.rule, reached.walks, len(rules.score)), 1)
     by_walk = {"path_walks": score, "path_shares": score / walks, "path_roots": score / walks**0.5}
@@ -119,11 +119,11 @@ def _path_votes(rules: Rules, reached: Reached) -> tuple[Votes, Floats]:
             weights[kind, :, COLUMNS[name]] = weight
     voters = np.concatenate([reached.rule, reached.rule + len(walks)])
     amounts = np.concatenate([reached.walks, np.ones(len(reached.walks))])
-    votes = Votes(np.tile(rules.property[reached.rule], 2), np.tile(reached.value, 2), voters, amounts)
+    votes = ValueVotes(np.tile(rules.property[reached.rule], 2), np.tile(reached.value, 2), voters, amounts)
     return votes, weights.reshape(-1, _WIDTH)
 
 
-def _other_votes(graph: CaseGraph, question: Question) -> Votes:
+def _other_votes(graph: CaseGraph, question: EffectQuery) -> ValueVotes:
     """Frequencies and the cause's own facts. The voter is the column that they go to."""
     cause, link, properties = question.cause, question.link, question.properties
     usual = [graph.once(("usual", link, p), partial(_usual, graph, link, p)) for p in properties.tolist()]
@@ -132,7 +132,7 @@ def _other_votes(graph: CaseGraph, question: Question) -> Votes:
     own_place, own = np.nonzero(properties[:, None] == cause.relations)
     neighbours = thinned(cause.values, _NEIGHBOURS)
     counts = [len(own), len(neighbours) * len(places)]
-    return Votes(
+    return ValueVotes(
         np.concatenate([places.repeat([len(ids) for ids, _, _ in usual]), own_place, places.repeat(len(neighbours))]),
         np.concatenate([values, cause.values[own], np.tile(neighbours, len(places))]),
         np.concatenate([columns, np.repeat([COLUMNS["own_value"], COLUMNS["own_neighbour"]], counts)]),

@@ -3,15 +3,15 @@
 import numpy as np
 
 from foretell.base.arrays import Floats
-from foretell.models.effects.graph import CaseGraph
-from foretell.models.effects.question import Question
-from foretell.models.evidence.effects.evidence import COLUMNS, PATHS, Evidence
+from foretell.models.evidence.effects.evidence import COLUMNS, PATHS, ValueEvidence
 from foretell.models.evidence.effects.juries import FEW, JURIES, PRIOR
+from foretell.tasks.effects.graph import CaseGraph
+from foretell.tasks.effects.question import EffectQuery
 
 _JURIES, _PATHS = ([COLUMNS[name] for name in names] for names in (JURIES, PATHS))
 
 
-def features(graph: CaseGraph, question: Question, evidence: Evidence) -> Floats:
+def features(graph: CaseGraph, question: EffectQuery, evidence: ValueEvidence) -> Floats:
     """[P, 1 + C, F]. The first row of each property stands for all values that are not candidates."""
     of_values = _of_values(graph, question, evidence) * (evidence.ids >= 0)[..., None]
     of_properties = _of_properties(graph, question, evidence)
@@ -23,7 +23,7 @@ def features(graph: CaseGraph, question: Question, evidence: Evidence) -> Floats
     return rows
 
 
-def _of_values(graph: CaseGraph, question: Question, evidence: Evidence) -> Floats:
+def _of_values(graph: CaseGraph, question: EffectQuery, evidence: ValueEvidence) -> Floats:
     sums, totals, counts = evidence.sums, evidence.totals[:, None], evidence.counts + 0.3
     votes = {name: sums[..., column] for name, column in COLUMNS.items()}
     shares, paths = sums[..., _JURIES] / (totals[..., _JURIES] + 0.25), sums[..., _PATHS]
@@ -50,7 +50,7 @@ def _of_values(graph: CaseGraph, question: Question, evidence: Evidence) -> Floa
     return np.concatenate([np.stack(single, axis=2), *several], axis=2, dtype=np.float32)
 
 
-def _of_properties(graph: CaseGraph, question: Question, evidence: Evidence) -> Floats:
+def _of_properties(graph: CaseGraph, question: EffectQuery, evidence: ValueEvidence) -> Floats:
     """How much each jury knows, and how wide the choice is."""
     cause, properties, cases = question.cause, question.properties, evidence.cases
     choices = [len(graph.values(relation).ids) for relation in properties.tolist()]

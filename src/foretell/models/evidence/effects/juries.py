@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints
-from foretell.models.effects.graph import CaseGraph, thinned
-from foretell.models.effects.question import Cases, Question
-from foretell.models.effects.similarity import resemblance
+from foretell.tasks.effects.graph import CaseGraph, thinned
+from foretell.tasks.effects.question import EffectQuery, RetrievedCases
+from foretell.tasks.effects.similarity import resemblance
 
 JURIES = {
     "other_effects": "the cause's other effects",
@@ -39,7 +39,7 @@ _BALLOTS = 8000  # facts of similar causes' effects
 
 
 class Panel(NamedTuple):
-    cases: Cases
+    cases: RetrievedCases
     """The cause's own, and then the others, the nearest first."""
     members: Ints
     """[M]: the cases' effects, and then peers and neighbours."""
@@ -47,7 +47,7 @@ class Panel(NamedTuple):
     """[M, juries + TELLING]."""
 
 
-def empanel(graph: CaseGraph, question: Question) -> Panel:
+def empanel(graph: CaseGraph, question: EffectQuery) -> Panel:
     cases, nearness, shared = _cases(graph, question)
     parts = cases.effects, _peers(graph, question), thinned(np.unique(question.cause.values), _NEIGHBOURS)
     members, count = np.concatenate(parts), len(nearness)
@@ -78,7 +78,7 @@ def empanel(graph: CaseGraph, question: Question) -> Panel:
     return Panel(cases, members, weights)
 
 
-def _cases(graph: CaseGraph, question: Question) -> tuple[Cases, Floats, Bools]:
+def _cases(graph: CaseGraph, question: EffectQuery) -> tuple[RetrievedCases, Floats, Bools]:
     """The cause's own cases and then the nearest others; how near each is; and the telling facts that each shares."""
     cause, links = question.cause, graph.links(question.link)
     found = resemblance(graph, cause, question.link, _COMPARED)
@@ -98,7 +98,7 @@ def _cases(graph: CaseGraph, question: Question) -> tuple[Cases, Floats, Bools]:
     telling = np.argsort(-rarity * sharing / (sharing + PRIOR), kind="stable")[:TELLING]
     facts = np.zeros((len(own) + len(near), TELLING), bool)
     facts[len(own) :, : len(telling)] = shared[:, telling]
-    cases = Cases(
+    cases = RetrievedCases(
         np.concatenate([np.full(len(own), cause.entity, np.int32), links.causes[found.causes[near]]]),
         np.concatenate([own, effects]),
         np.concatenate([np.ones(len(own)), found.similarity[near]]),
@@ -106,12 +106,14 @@ def _cases(graph: CaseGraph, question: Question) -> tuple[Cases, Floats, Bools]:
     return cases, np.concatenate([np.zeros(len(own)), nearness[near]]), facts
 
 
-def _peers(graph: CaseGraph, question: Question) -> Ints:
+def _peers(graph: CaseGraph, question: EffectQuery) -> Ints:
     """Some entities that have the rarest of the properties that the effect is said to have."""
     if not question.told:
         return np.empty(0, np.int32)
     rarest = question.properties[np.argsort(graph.holders[question.properties], kind="stable")[:_RAREST]]
-    return np.unique(np.concatenate([thinned(graph.values(p ^ graph.edges.flip).ids, _PEERS) for p in rarest.tolist()]))
+    return np.unique(
+        np.concatenate([thinned(graph.values(p ^ graph.edges.inverse_bit).ids, _PEERS) for p in rarest.tolist()])
+    )
 
 
 def _likeness(graph: CaseGraph, members: Ints, properties: Ints) -> Floats:

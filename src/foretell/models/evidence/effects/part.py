@@ -8,20 +8,20 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import Unsupported
 from foretell.base.progress import track
-from foretell.base.threads import chunks, spread
+from foretell.base.threads import chunks, thread_map
 from foretell.data.rows import UNKNOWN
-from foretell.models.contract import Job
-from foretell.models.effects.graph import CaseGraph, Cause
-from foretell.models.effects.meanings import fitted_meanings
-from foretell.models.effects.question import Answer, Question
-from foretell.models.effects.trials import Trial, effects_in, rehearsals
-from foretell.models.effects.votes import completed
-from foretell.models.evidence.effects.evidence import COLUMNS, Evidence, gather
+from foretell.learning.head import Head, HeadShape, Inputs, Loss, Scaler, Schedule, train
+from foretell.learning.odds import log_softmax
+from foretell.models.evidence.effects.evidence import COLUMNS, ValueEvidence, gather
 from foretell.models.evidence.effects.features import features
 from foretell.models.evidence.effects.juries import FEW
 from foretell.models.evidence.settings import Evidence as Settings
-from foretell.models.head import Head, Inputs, Loss, Scaler, Schedule, Shape, train
-from foretell.models.odds import log_softmax
+from foretell.tasks.effects.graph import CaseGraph, Cause
+from foretell.tasks.effects.meanings import fitted_meanings
+from foretell.tasks.effects.question import EffectAnswer, EffectQuery
+from foretell.tasks.effects.trials import HeldOutEffect, effects_in, rehearsals
+from foretell.tasks.effects.votes import completed
+from foretell.tasks.fitting import FitJob
 
 _FACTS_PER_TRIAL = 32  # keeps the cost in step with the rest of the fit
 _TRIALS = (100, 2000)
@@ -35,7 +35,7 @@ _LEAD = 8
 _SUPPORT = ("other_effects", "similar_cases")
 
 
-class Lesson(NamedTuple):
+class EffectExamples(NamedTuple):
     """Training queries: one for each property of each trial."""
 
     features: Floats
@@ -55,16 +55,16 @@ class EffectEvidence:
     """The head's share of the answer, beside the blend. A head that has seen few effects would be too sure."""
 
     @classmethod
-    def fit(cls, settings: Settings, job: Job) -> Self:
-        graph = CaseGraph.of(job.history, fitted_meanings(job.relations, settings, job.history.flip))
+    def fit(cls, settings: Settings, job: FitJob) -> Self:
+        graph = CaseGraph.of(job.history, fitted_meanings(job.relations, settings, job.history.inverse_bit))
         if job.relations.names == [""] or not len(effects_in(graph)[1]):
             raise Unsupported("No relation leads to an entity that has properties of its own, so there are no cases.")
         seed = job.seed % 2**31
         budget = int(np.clip(len(graph.edges.others) // 2 // _FACTS_PER_TRIAL, *_TRIALS))
-        lessons: list[Lesson] = []
+        lessons: list[EffectExamples] = []
         for rest, trials in rehearsals(graph, min(budget, settings.queries), job.seed):
             for chunk in track(chunks(len(trials), 256), "Rehearsing effects"):
-                lessons += spread(lambda trial, rest=rest: _lesson(rest, trial, seed), trials[chunk])  # type: ignore[misc]
+                lessons += thread_map(lambda trial, rest=rest: _lesson(rest, trial, seed), trials[chunk])  # type: ignore[misc]
         if sum(len(lesson.truth) for lesson in lessons) < _LEAST_QUERIES:
             return cls(None, np.empty(0, np.int64), seed)
 
@@ -72,12 +72,12 @@ class EffectEvidence:
         packed = [lesson._replace(features=scaler.pack(lesson.features)) for lesson in lessons]
         rows, keys, offsets, truth = (np.concatenate(column) for column in zip(*packed, strict=True))
         contexts = np.unique(keys)
-        shape = Shape(rows.shape[2], contexts=len(contexts) + 1, width=settings.width, lead=_LEAD)
+        shape = HeadShape(rows.shape[2], contexts=len(contexts) + 1, width=settings.width, lead=_LEAD)
         schedule = Schedule(passes=settings.passes, batch=64, decay=0.5)
         head = train(shape, scaler, _inputs(rows, keys, contexts), _loss(truth, offsets), schedule, job.seed)
         return cls(head, contexts, seed, len(lessons) / (len(lessons) + _DOUBT))
 
-    def effects(self, graph: CaseGraph, question: Question, k: int) -> Answer:
+    def effects(self, graph: CaseGraph, question: EffectQuery, k: int) -> EffectAnswer:
         evidence = gather(graph, question, self.seed)
         logits = _offsets(evidence).astype(np.float64)
         chances = np.exp(log_softmax(logits))
@@ -87,10 +87,10 @@ class EffectEvidence:
         ranking = completed(graph, question, evidence.ids, chances[:, 1:], k)
         shares = evidence.sums / np.maximum(evidence.totals, 1e-9)[:, None]
         support = {name: shares[..., COLUMNS[name]] for name in _SUPPORT}
-        return Answer(ranking, evidence.cases, evidence.rules, evidence.reached, None, support)
+        return EffectAnswer(ranking, evidence.cases, evidence.rules, evidence.reached, None, support)
 
 
-def _lesson(graph: CaseGraph, trial: Trial, seed: int) -> Lesson:
+def _lesson(graph: CaseGraph, trial: HeldOutEffect, seed: int) -> EffectExamples:
     rng = np.random.default_rng([seed, trial.cause, trial.link, trial.effect])
     question = _as_users_ask(graph, trial.question(graph), rng)
     evidence = gather(graph, question, seed)
@@ -101,10 +101,10 @@ def _lesson(graph: CaseGraph, trial: Trial, seed: int) -> Lesson:
     np.add.at(truth, (row, np.where(listed.any(axis=1), 1 + listed.argmax(axis=1), 0)), 1)
     kept = rng.permutation(len(truth))[:_PROPERTIES]
     whole = features(graph, question, evidence).astype(np.float16), _keys(question), _offsets(evidence), truth
-    return Lesson._make(column[kept] for column in whole)
+    return EffectExamples._make(column[kept] for column in whole)
 
 
-def _as_users_ask(graph: CaseGraph, question: Question, rng: np.random.Generator) -> Question:
+def _as_users_ask(graph: CaseGraph, question: EffectQuery, rng: np.random.Generator) -> EffectQuery:
     """Users often name few properties or none, and describe a new cause by a few facts."""
     cause, link, properties, _ = question
     naming = rng.choice(list(_NAMING), p=list(_NAMING.values()))
@@ -113,10 +113,10 @@ def _as_users_ask(graph: CaseGraph, question: Question, rng: np.random.Generator
     if rng.random() < _DESCRIBED and not len(graph.links(link).place_of(cause.entity)):
         facts = np.sort(rng.permutation(np.flatnonzero(graph.is_property[cause.relations]))[: rng.integers(1, 5)])
         cause = Cause(UNKNOWN, cause.relations[facts], cause.values[facts])
-    return Question(cause, link, properties, told=naming != "none")
+    return EffectQuery(cause, link, properties, told=naming != "none")
 
 
-def _keys(question: Question) -> Ints:
+def _keys(question: EffectQuery) -> Ints:
     """[P, 2]: the property, and the link as a negative number."""
     return np.stack([question.properties, np.full(len(question.properties), -1 - question.link[0])], axis=1)
 
@@ -127,7 +127,7 @@ def _inputs(rows: Floats, keys: Ints, contexts: Ints) -> Inputs:
     return Inputs(rows, np.empty((*rows.shape[:2], 0), np.uint16), known)
 
 
-def _offsets(evidence: Evidence) -> Floats:
+def _offsets(evidence: ValueEvidence) -> Floats:
     """The logarithm of the blend, after a row for the values that are not candidates."""
     with np.errstate(divide="ignore"):
         return np.log(np.insert(evidence.blend, 0, _UNLISTED, axis=1)).astype(np.float32)

@@ -9,11 +9,11 @@ from foretell.base.arrays import Array, Floats, Ints
 from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN
 from foretell.graph.chains import SCALES, Chains, before, first_from
+from foretell.graph.id_set import place_of
 from foretell.graph.index import Index, key, pair_key, triple_key
-from foretell.graph.tally import place_of
 from foretell.models.evidence.events import features as f
-from foretell.models.evidence.events.pool import Pool
-from foretell.models.evidence.events.rules import AGES, Rules, column_of, slot_of
+from foretell.models.evidence.events.pool import CandidatePool
+from foretell.models.evidence.events.rules import AGES, RuleRates, column_of, slot_of
 
 PAIR_EVENTS = 24
 SHARED_EVENTS = 16
@@ -24,10 +24,10 @@ FAMOUS = 500  # at most this many entities have weights of their own
 CONTEXTS = 3
 
 
-class Lens(NamedTuple):
+class EventStatistics(NamedTuple):
     """All that was learned or chosen before the head: what turns a history into evidence."""
 
-    rules: Rules
+    rules: RuleRates
     blend: Floats
     """[2, source]: the weight of each source, for entities and for relations."""
     bipartite: bool
@@ -65,25 +65,25 @@ def count(chains: Chains, pattern: int, time: float, rates: Floats, counter: Flo
 
 @lean_kernel
 def describe_asker(
-    index: Index, entity: int, relation: int, time: float, pool: Pool, record: Any, novelty: bool
+    index: Index, entity: int, relation: int, time: float, pool: CandidatePool, record: Any, novelty: bool
 ) -> None:
     """The part of a blank record that does not depend on the candidate."""
-    count(index.roles, key(entity, relation, OPEN), time, index.rates, record.asker_role)
-    count(index.entities, key(entity, OPEN, OPEN), time, index.rates, record.asker)
-    entries = index.relations.entries
-    start, end = before(index.relations.slots, entries, key(OPEN, relation, OPEN), time)
+    count(index.by_role, key(entity, relation, OPEN), time, index.rates, record.asker_role)
+    count(index.by_entity, key(entity, OPEN, OPEN), time, index.rates, record.asker)
+    entries = index.by_relation.entries
+    start, end = before(index.by_relation.slots, entries, key(OPEN, relation, OPEN), time)
     for place in range(2 if end > start else 0):
         fade = (time - entries[end - 1].time) * index.rates[2 * place]
         record.relation[place] = entries[end - 1].counts[2 * place] * math.exp(-fade)
     stride = min((end - start) // (4 * NOVELTY_EVENTS), 12) + 1
     sample = range(end - 1, max(start - 1, end - 1 - stride * NOVELTY_EVENTS * novelty), -stride)
     for at in sample:
-        triple = triple_key(entries[at].relation, relation, entries[at].other, index.flip)
-        low, high = before(index.triples.slots, index.triples.entries, triple, entries[at].time)
+        triple = triple_key(entries[at].entity, relation, entries[at].other, index.inverse_bit)
+        low, high = before(index.by_triple.slots, index.by_triple.entries, triple, entries[at].time)
         record.novelty[0] += (low == high) / NOVELTY_EVENTS
     record.breadth[0], record.breadth[1] = pool.breadth[0], pool.breadth[1]
-    start, end = before(index.entities.slots, index.entities.entries, key(entity, OPEN, OPEN), time)
-    _read_habits(index.entities.entries, max(start, end - HABIT_EVENTS), end, relation, record.habits)
+    start, end = before(index.by_entity.slots, index.by_entity.entries, key(entity, OPEN, OPEN), time)
+    _read_habits(index.by_entity.entries, max(start, end - HABIT_EVENTS), end, relation, record.habits)
 
 
 @lean_kernel
@@ -108,7 +108,7 @@ def _read_habits(entries: Array, start: int, end: int, relation: int, habits: Fl
 
 
 @lean_kernel
-def describe_shares(pool: Pool, place: int, record: Any) -> None:
+def describe_shares(pool: CandidatePool, place: int, record: Any) -> None:
     shares = pool.shares
     record.own_shares[0], record.own_shares[1] = shares[f.OWN_FAST, place], shares[f.OWN_SLOW, place]
     record.partner_shares[0], record.partner_shares[1] = shares[f.PARTNER_FAST, place], shares[f.PARTNER_SLOW, place]
@@ -122,26 +122,26 @@ def describe_shares(pool: Pool, place: int, record: Any) -> None:
 
 @lean_kernel
 def describe(
-    index: Index, lens: Lens, entity: int, relation: int, other: int, time: float, record: Any, tokens: Ints
+    index: Index, lens: EventStatistics, entity: int, relation: int, other: int, time: float, record: Any, tokens: Ints
 ) -> None:
     """The triple's and the pair's own history, into a record that `describe_asker` has begun.
 
     With `other` OPEN, the asker's role stands for the triple and the asker for the pair.
     """
-    rates, flip = index.rates, index.flip
+    rates, inverse_bit = index.rates, index.inverse_bit
     if other == OPEN:
-        triples, pairs, turned = index.roles, index.entities, 0
+        triples, pairs, turned = index.by_role, index.by_entity, 0
         triple, pair = key(entity, relation, OPEN), key(entity, OPEN, OPEN)
     else:
-        triples, pairs, turned = index.triples, index.pairs, flip if entity > other else 0
-        triple, pair = triple_key(entity, relation, other, flip), pair_key(entity, other)
+        triples, pairs, turned = index.by_triple, index.by_pair, inverse_bit if entity > other else 0
+        triple, pair = triple_key(entity, relation, other, inverse_bit), pair_key(entity, other)
     start, end = count(pairs, pair, time, rates, record.pair)
     never = f.NEVER * rates[0] / rates[-1]
     record.triple[f.LAST] = record.triple[f.FIRST] = record.triple_gap[0] = record.reverse[3] = never
     record.overdue[0] = record.weekday[0] = record.hour[0] = 1
     record.loop[0] = entity == other
     if end > start:
-        _read_pair(pairs.entries, start, end, turned, lens, relation, flip, time, rates, record, tokens)
+        _read_pair(pairs.entries, start, end, turned, lens, relation, inverse_bit, time, rates, record, tokens)
         start, end = count(triples, triple, time, rates, record.triple)
         if end > start:
             entries = triples.entries
@@ -160,9 +160,9 @@ def _read_pair(
     start: int,
     end: int,
     turned: int,
-    lens: Lens,
+    lens: EventStatistics,
     relation: int,
-    flip: int,
+    inverse_bit: int,
     time: float,
     rates: Floats,
     record: Any,
@@ -186,7 +186,7 @@ def _read_pair(
         if earlier == relation and then != triple_time:
             record.triple_times[0] += 1
             triple_time = then
-        elif earlier == relation ^ flip and flip:
+        elif earlier == relation ^ inverse_bit and inverse_bit:
             record.reverse[0] += 1 / (1 + age * rates[0]) ** 2
             record.reverse[1] += 1 / (1 + age * rates[2])
             record.reverse[2] += 1
@@ -213,13 +213,21 @@ def _read_pair(
 
 @lean_kernel
 def describe_candidate(
-    index: Index, lens: Lens, relation: int, other: int, time: float, pool: Pool, met: int, record: Any, tokens: Ints
+    index: Index,
+    lens: EventStatistics,
+    relation: int,
+    other: int,
+    time: float,
+    pool: CandidatePool,
+    met: int,
+    record: Any,
+    tokens: Ints,
 ) -> None:
     """What the candidate has done with anyone. The pool's first `met` members are the asker's partners."""
-    count(index.roles, key(other, relation ^ index.flip, OPEN), time, index.rates, record.role)
-    start, end = count(index.entities, key(other, OPEN, OPEN), time, index.rates, record.candidate)
+    count(index.by_role, key(other, relation ^ index.inverse_bit, OPEN), time, index.rates, record.role)
+    start, end = count(index.by_entity, key(other, OPEN, OPEN), time, index.rates, record.candidate)
     record.pair_lags[1] = max(record.pair[f.LAST] - record.candidate[f.LAST], 0)
-    entries, rules, band = index.entities.entries, lens.rules, 0
+    entries, rules, band = index.by_entity.entries, lens.rules, 0
     row, start = slot_of(rules.slots, relation), max(start, end - SHARED_EVENTS)
     for at in range(end - 1, start - 1, -1):
         age, weight = time - entries[at].time, 1 / (end - start)
@@ -227,11 +235,11 @@ def describe_candidate(
             band += 1
         if end - at <= f.OBJECT_TOKENS:
             tokens[f.PAIR_TOKENS + end - at - 1] = _token(rules, 1, entries[at].relation, band)
-        column = column_of(rules.slots, relation, entries[at].relation ^ index.flip)
+        column = column_of(rules.slots, relation, entries[at].relation ^ index.inverse_bit)
         lift = rules.rates[row, column, band] / rules.usual[row, band]
         record.role_like[0] += weight * lift
         record.role_like[1] += lift / (1 + age * index.rates[0])
-        place = place_of(pool.tally, entries[at].other) if met else -1
+        place = place_of(pool.members, entries[at].other) if met else -1
         if place >= 0:
             record.shared[0] += weight * (place < met)
             record.shared[1] += weight * pool.shares[f.PARTNER_SLOW, place]
@@ -239,7 +247,7 @@ def describe_candidate(
 
 
 @lean_kernel
-def _token(rules: Rules, table: int, relation: int, band: int) -> int:
+def _token(rules: RuleRates, table: int, relation: int, band: int) -> int:
     """Table 0 is for the pair's events, and table 1 for the candidate's."""
     return (
         1
@@ -251,12 +259,12 @@ def _token(rules: Rules, table: int, relation: int, band: int) -> int:
 
 
 @lean_kernel
-def _fame(lens: Lens, entity: int) -> int:
+def _fame(lens: EventStatistics, entity: int) -> int:
     return lens.famous[entity] if 0 <= entity < len(lens.famous) else 0
 
 
 @lean_kernel
-def identity_token(lens: Lens, value: int, is_relation: bool) -> int:
+def identity_token(lens: EventStatistics, value: int, is_relation: bool) -> int:
     """These follow the two tables of `_token`: the relations' first, and then the busy entities'."""
     slots = len(lens.rules.rates)
     if is_relation:
@@ -265,7 +273,7 @@ def identity_token(lens: Lens, value: int, is_relation: bool) -> int:
 
 
 @lean_kernel
-def describe_context(lens: Lens, entity: int, relation: int, time: float, contexts: Ints) -> None:
+def describe_context(lens: EventStatistics, entity: int, relation: int, time: float, contexts: Ints) -> None:
     """The asked relation, the weekday, and the asker if it is a busy one."""
     slots = len(lens.rules.rates)
     if relation != OPEN:

@@ -8,13 +8,15 @@ import numpy as np
 from foretell.data.rows import Rows, Side
 from foretell.graph.history import History
 from foretell.graph.ranking import Ranking
-from foretell.models.contract import Account, Job, oriented
-from foretell.models.evidence.events.account import account
-from foretell.models.evidence.events.describe import Lens
+from foretell.models.evidence.events.attribution import attribute
+from foretell.models.evidence.events.describe import EventStatistics
 from foretell.models.evidence.events.ranker import CandidateRanker
-from foretell.models.evidence.events.study import study
+from foretell.models.evidence.events.training import training_set
 from foretell.models.evidence.settings import Evidence
-from foretell.models.timing.sequels import Sequels, sequels
+from foretell.tasks.explain import Attribution
+from foretell.tasks.fitting import FitJob
+from foretell.tasks.predict.ranker import oriented
+from foretell.tasks.when.follow_ups import FollowUpRules, sequels
 
 _RELATION_SHARE = 10  # the head for relations trains on this many times fewer queries
 
@@ -24,14 +26,14 @@ class EventEvidence:
     dense: ClassVar[bool] = False
     ranks_relations: ClassVar[bool] = True
 
-    lens: Lens
+    lens: EventStatistics
     entities: CandidateRanker
     relations: CandidateRanker
-    sequels: Sequels
+    sequels: FollowUpRules
 
     @classmethod
-    def fit(cls, settings: Evidence, job: Job) -> Self:
-        studied = study(settings, job)
+    def fit(cls, settings: Evidence, job: FitJob) -> Self:
+        studied = training_set(settings, job)
         entities = CandidateRanker.fit(settings, studied, slice(None), False, job.seed)
         entities = entities.tuned(studied.lens, job.split(), job.seed)
         forward = np.flatnonzero(studied.queries.relation & 1 == 0)
@@ -42,8 +44,8 @@ class EventEvidence:
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         ranker = self.relations if side == "relation" else self.entities
-        sheets = ranker.sheets(history.index, self.lens, oriented(queries, side, history.flip))
-        return ranker.ranking(sheets, history.census[side].count(queries.time))
+        sheets = ranker.sheets(history.index, self.lens, oriented(queries, side, history.inverse_bit))
+        return ranker.ranking(sheets, history.known_ids[side].count(queries.time))
 
-    def explain(self, history: History, query: Rows) -> Account:
-        return account(self.entities, self.lens, history, query)
+    def explain(self, history: History, query: Rows) -> Attribution:
+        return attribute(self.entities, self.lens, history, query)

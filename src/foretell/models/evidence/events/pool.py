@@ -11,10 +11,10 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN
 from foretell.graph.chains import Chains, before, first_from
+from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, new_id_set
 from foretell.graph.index import Index, key, pair_key
-from foretell.graph.tally import CAPACITY, admit, clear, member, new_tally, tally_size
 from foretell.models.evidence.events import features as f
-from foretell.models.evidence.events.rules import PARTNER_EVENTS, Rules, column_of, slot_of
+from foretell.models.evidence.events.rules import PARTNER_EVENTS, RuleRates, column_of, slot_of
 
 OWN_EVENTS = 1024
 POPULAR_EVENTS = 256
@@ -27,10 +27,10 @@ _FADED = 0.02  # the weight that a very old event, or a fact, keeps
 _BANDS = 256  # of the counting sort: eight to each doubling
 
 
-class Pool(NamedTuple):
-    """Working memory for one query at a time. Members are numbered by `tally`."""
+class CandidatePool(NamedTuple):
+    """Working memory for one query at a time. Members are numbered by `members`."""
 
-    tally: Ints
+    members: Ints
     shares: Floats
     """[source, member]."""
     blend: Floats
@@ -43,10 +43,10 @@ class Pool(NamedTuple):
     """For the asker's own answers: the weighted sum of how many came at once with each, and the weight."""
 
 
-def new_pool() -> Pool:
+def new_pool() -> CandidatePool:
     room = CAPACITY + 16  # rows a power of two apart would compete for the same cache lines
-    return Pool(
-        new_tally(),
+    return CandidatePool(
+        new_id_set(),
         np.zeros((f.SOURCES, room), np.float32),
         np.empty(CAPACITY, np.float32),
         np.empty(CAPACITY, np.int32),
@@ -57,9 +57,9 @@ def new_pool() -> Pool:
 
 
 @lean_kernel
-def _empty(pool: Pool) -> None:
-    pool.shares[:, : tally_size(pool.tally)] = 0
-    clear(pool.tally)
+def _empty(pool: CandidatePool) -> None:
+    pool.shares[:, : id_set_size(pool.members)] = 0
+    clear(pool.members)
 
 
 @lean_kernel
@@ -74,17 +74,17 @@ def _slow(age: float, rates: Floats) -> float:
 
 @lean_kernel
 def gather_entities(
-    index: Index, rules: Rules, entity: int, relation: int, time: float, bipartite: bool, pool: Pool
+    index: Index, rules: RuleRates, entity: int, relation: int, time: float, bipartite: bool, pool: CandidatePool
 ) -> None:
     """Fill the pool with answers to (entity, directed relation, ?)."""
-    tally, shares, rates = pool.tally, pool.shares, index.rates
+    members, shares, rates = pool.members, pool.shares, index.rates
     _empty(pool)
-    entries = index.roles.entries
-    start, end = before(index.roles.slots, entries, key(entity, relation, OPEN), time)
+    entries = index.by_role.entries
+    start, end = before(index.by_role.slots, entries, key(entity, relation, OPEN), time)
     start, low, crowd = max(start, end - OWN_EVENTS), end, 0
     for at in range(end - 1, start - 1, -1):
-        size = tally_size(tally)
-        place, age = admit(tally, entries[at].other), time - entries[at].time
+        size = id_set_size(members)
+        place, age = admit(members, entries[at].other), time - entries[at].time
         if at < low:
             low = at
             while low > start and entries[low - 1].time == entries[at].time:
@@ -96,18 +96,18 @@ def gather_entities(
         pool.crowd[place, 1] += _slow(age, rates)
         shares[f.OWN_FAST, place] += _fast(age, rates)
         shares[f.OWN_SLOW, place] += _slow(age, rates)
-    pool.breadth[0] = tally_size(tally)
+    pool.breadth[0] = id_set_size(members)
 
-    entries, row, band = index.entities.entries, slot_of(rules.slots, relation), 0
-    start, end = before(index.entities.slots, entries, key(entity, OPEN, OPEN), time)
+    entries, row, band = index.by_entity.entries, slot_of(rules.slots, relation), 0
+    start, end = before(index.by_entity.slots, entries, key(entity, OPEN, OPEN), time)
     for at in range(end - 1, max(start, end - PARTNER_EVENTS) - 1, -1):
-        place, age = admit(tally, entries[at].other), time - entries[at].time
+        place, age = admit(members, entries[at].other), time - entries[at].time
         while age > rules.ages[band]:
             band += 1
         shares[f.RULED, place] += rules.rates[row, column_of(rules.slots, relation, entries[at].relation), band]
         shares[f.PARTNER_FAST, place] += _fast(age, rates)
         shares[f.PARTNER_SLOW, place] += _slow(age, rates)
-    pool.breadth[1] = tally_size(tally)
+    pool.breadth[1] = id_set_size(members)
 
     _rank_partners(pool)
     _peers(index, entity, relation, time, pool)
@@ -115,7 +115,9 @@ def gather_entities(
         _walks(index, rules, entity, relation, time, pool)
         _company(index, entity, time, pool)
         _like(index, rules, entity, relation, time, pool)
-    _spread(index.relations, key(OPEN, relation, OPEN), time, POPULAR_EVENTS, 1.0, 0.0, f.POPULAR, OPEN, tally, shares)
+    _spread(
+        index.by_relation, key(OPEN, relation, OPEN), time, POPULAR_EVENTS, 1.0, 0.0, f.POPULAR, OPEN, members, shares
+    )
 
 
 @lean_kernel
@@ -128,7 +130,7 @@ def _spread(
     rate: float,
     source: int,
     but: int,
-    tally: Ints,
+    members: Ints,
     shares: Floats,
 ) -> None:
     """Share `weight` among the far ends of a chain's latest events, `but` for one."""
@@ -138,32 +140,32 @@ def _spread(
     for at in range(end - 1, start - 1, -1):
         if entries[at].other != but:
             fade = 1 / (1 + (time - entries[at].time) * rate) + _FADED
-            shares[source, admit(tally, entries[at].other)] += weight * fade / (end - start + 2)
+            shares[source, admit(members, entries[at].other)] += weight * fade / (end - start + 2)
 
 
 @lean_kernel
-def _rank_partners(pool: Pool) -> None:
+def _rank_partners(pool: CandidatePool) -> None:
     shares = pool.shares
     for source in range(f.POPULAR):
         _normalise(pool, source)
-    for place in range(tally_size(pool.tally)):
+    for place in range(id_set_size(pool.members)):
         own = shares[f.OWN_SLOW, place] + shares[f.OWN_FAST, place]
         pool.blend[place] = (own + shares[f.PARTNER_SLOW, place] + 3 * shares[f.RULED, place]) / 6
     _sort(pool, WALK_PARTNERS)
 
 
 @lean_kernel
-def _walks(index: Index, rules: Rules, entity: int, relation: int, time: float, pool: Pool) -> None:
+def _walks(index: Index, rules: RuleRates, entity: int, relation: int, time: float, pool: CandidatePool) -> None:
     """Two steps, through the strongest partners."""
-    tally, shares, rates, entries = pool.tally, pool.shares, index.rates, index.entities.entries
+    members, shares, rates, entries = pool.members, pool.shares, index.rates, index.by_entity.entries
     row = slot_of(rules.slots, relation)
     for place in pool.order[: min(WALK_PARTNERS, pool.breadth[1])]:
-        partner, weight, band = member(tally, place), float(pool.blend[place]), 0
-        start, end = before(index.entities.slots, entries, key(partner, OPEN, OPEN), time)
+        partner, weight, band = member(members, place), float(pool.blend[place]), 0
+        start, end = before(index.by_entity.slots, entries, key(partner, OPEN, OPEN), time)
         start = max(start, end - WALK_EVENTS)
         for at in range(end - 1, start - 1, -1):
             if entries[at].other != entity:
-                reached, age = admit(tally, entries[at].other), time - entries[at].time
+                reached, age = admit(members, entries[at].other), time - entries[at].time
                 while age > rules.ages[band]:
                     band += 1
                 step = (1 / (1 + age * rates[1]) + _FADED) / (end - start + 2)
@@ -172,29 +174,31 @@ def _walks(index: Index, rules: Rules, entity: int, relation: int, time: float, 
                 rate = rules.rates[row, column_of(rules.slots, relation, entries[at].relation), band]
                 shares[f.WALK_RULED, reached] += shares[f.PARTNER_SLOW, place] * rate / (end - start + 2)
         ending = key(partner, relation, OPEN)
-        _spread(index.roles, ending, time, ENDING_EVENTS, weight, rates[2], f.WALK_ENDING, entity, tally, shares)
+        _spread(index.by_role, ending, time, ENDING_EVENTS, weight, rates[2], f.WALK_ENDING, entity, members, shares)
 
 
 @lean_kernel
-def _peers(index: Index, entity: int, relation: int, time: float, pool: Pool) -> None:
+def _peers(index: Index, entity: int, relation: int, time: float, pool: CandidatePool) -> None:
     """Three steps: peers are those who lately had one of the asker's partners as their answer."""
-    tally, shares, entries, answers = pool.tally, pool.shares, index.roles.entries, 0
+    members, shares, entries, answers = pool.members, pool.shares, index.by_role.entries, 0
     for place in pool.order[: min(WALK_PARTNERS, pool.breadth[1])]:
-        partner, weight = member(tally, place), float(pool.blend[place])
-        start, end = before(index.roles.slots, entries, key(partner, relation ^ index.flip, OPEN), time)
+        partner, weight = member(members, place), float(pool.blend[place])
+        start, end = before(index.by_role.slots, entries, key(partner, relation ^ index.inverse_bit, OPEN), time)
         for at in range(end - 1, max(start, end - PEERS_EACH) - 1, -1):
             if entries[at].other != entity:
                 peer = key(entries[at].other, relation, OPEN)
-                _spread(index.roles, peer, time, PEER_EVENTS, weight, index.rates[2], f.PEERS, partner, tally, shares)
+                _spread(
+                    index.by_role, peer, time, PEER_EVENTS, weight, index.rates[2], f.PEERS, partner, members, shares
+                )
         answers += end > start
         if answers == PEER_ANSWERS:
             break
 
 
 @lean_kernel
-def _company(index: Index, entity: int, time: float, pool: Pool) -> None:
+def _company(index: Index, entity: int, time: float, pool: CandidatePool) -> None:
     """Those whom the asker's latest partners dealt with at about the same time, such as on the same message."""
-    slots, entries, rates = index.entities.slots, index.entities.entries, index.rates
+    slots, entries, rates = index.by_entity.slots, index.by_entity.entries, index.rates
     first, last = before(slots, entries, key(entity, OPEN, OPEN), time)
     taken = 0
     for own in range(last - 1, max(first, last - 8 * COMPANY_EVENTS) - 1, -1):
@@ -210,56 +214,60 @@ def _company(index: Index, entity: int, time: float, pool: Pool) -> None:
         for at in range(max(start, middle - COMPANY_REACH), min(end, middle + COMPANY_REACH)):
             if entries[at].other != entity:
                 weight = _fast(4 * abs(entries[at].time - then), rates) / (1 + (time - then) * rates[0]) + 1e-12
-                pool.shares[f.COMPANY, admit(pool.tally, entries[at].other)] += weight / (high - low + 2)
+                pool.shares[f.COMPANY, admit(pool.members, entries[at].other)] += weight / (high - low + 2)
         taken += 1
         if taken == COMPANY_EVENTS:
             break
 
 
 @lean_kernel
-def _like(index: Index, rules: Rules, entity: int, relation: int, time: float, pool: Pool) -> None:
+def _like(index: Index, rules: RuleRates, entity: int, relation: int, time: float, pool: CandidatePool) -> None:
     """Three steps: the latest partners of those who keep the same company as the asker, weighed by the rules."""
-    tally, shares, entries = pool.tally, pool.shares, index.entities.entries
+    members, shares, entries = pool.members, pool.shares, index.by_entity.entries
     _normalise(pool, f.COMPANY)
     _normalise(pool, f.WALK)
-    for place in range(tally_size(tally)):
+    for place in range(id_set_size(members)):
         pool.blend[place] = (shares[f.COMPANY, place] + shares[f.WALK, place]) / 2
     _sort(pool, LIKE_ENTITIES)
     row = slot_of(rules.slots, relation)
-    for place in pool.order[: min(LIKE_ENTITIES, tally_size(tally))]:
-        start, end = before(index.entities.slots, entries, key(member(tally, place), OPEN, OPEN), time)
+    for place in pool.order[: min(LIKE_ENTITIES, id_set_size(members))]:
+        start, end = before(index.by_entity.slots, entries, key(member(members, place), OPEN, OPEN), time)
         start, band = max(start, end - LIKE_EVENTS), 0
         for at in range(end - 1, start - 1, -1):
             while time - entries[at].time > rules.ages[band]:
                 band += 1
             if entries[at].other != entity:
                 rate = rules.rates[row, column_of(rules.slots, relation, entries[at].relation), band]
-                shares[f.LIKE, admit(tally, entries[at].other)] += pool.blend[place] * rate / (end - start + 2)
+                shares[f.LIKE, admit(members, entries[at].other)] += pool.blend[place] * rate / (end - start + 2)
 
 
 @lean_kernel
-def gather_relations(index: Index, rules: Rules, subject: int, target: int, time: float, pool: Pool) -> None:
+def gather_relations(
+    index: Index, rules: RuleRates, subject: int, target: int, time: float, pool: CandidatePool
+) -> None:
     """Fill the pool with answers to (subject, ?, target). The target's own relations stand in for walks."""
-    tally, shares = pool.tally, pool.shares
+    members, shares = pool.members, pool.shares
     _empty(pool)
-    turned = index.flip if subject > target else 0
-    _relations_in(index.pairs, pair_key(subject, target), time, turned, f.OWN_FAST, index.rates, tally, shares)
-    pool.breadth[0] = tally_size(tally)
-    _relations_in(index.entities, key(subject, OPEN, OPEN), time, 0, f.PARTNER_FAST, index.rates, tally, shares)
-    pool.breadth[1] = tally_size(tally)
-    _relations_in(index.entities, key(target, OPEN, OPEN), time, index.flip, f.WALK, index.rates, tally, shares)
-    entries = index.everything.entries
-    start, end = before(index.everything.slots, entries, key(OPEN, OPEN, OPEN), time)
+    turned = index.inverse_bit if subject > target else 0
+    _relations_in(index.by_pair, pair_key(subject, target), time, turned, f.OWN_FAST, index.rates, members, shares)
+    pool.breadth[0] = id_set_size(members)
+    _relations_in(index.by_entity, key(subject, OPEN, OPEN), time, 0, f.PARTNER_FAST, index.rates, members, shares)
+    pool.breadth[1] = id_set_size(members)
+    _relations_in(
+        index.by_entity, key(target, OPEN, OPEN), time, index.inverse_bit, f.WALK, index.rates, members, shares
+    )
+    entries = index.all_events.entries
+    start, end = before(index.all_events.slots, entries, key(OPEN, OPEN, OPEN), time)
     for at in range(end - 1, max(start, end - OWN_EVENTS) - 1, -1):
-        shares[f.POPULAR, admit(tally, entries[at].relation >> 1)] += 1
+        shares[f.POPULAR, admit(members, entries[at].relation >> 1)] += 1
 
-    entries, band = index.pairs.entries, 0
-    start, end = before(index.pairs.slots, entries, pair_key(subject, target), time)
+    entries, band = index.by_pair.entries, 0
+    start, end = before(index.by_pair.slots, entries, pair_key(subject, target), time)
     for at in range(end - 1, max(start, end - f.PAIR_TOKENS) - 1, -1):
         while time - entries[at].time > rules.ages[band]:
             band += 1
-        for place in range(tally_size(tally)):
-            asked = 2 * member(tally, place)
+        for place in range(id_set_size(members)):
+            asked = 2 * member(members, place)
             column = column_of(rules.slots, asked, entries[at].relation ^ turned)
             rate = rules.rates[slot_of(rules.slots, asked), column, band]
             shares[f.RULED, place] += rate * (shares[f.POPULAR, place] + 1)
@@ -267,22 +275,22 @@ def gather_relations(index: Index, rules: Rules, subject: int, target: int, time
 
 @lean_kernel
 def _relations_in(
-    chains: Chains, pattern: int, time: float, turned: int, source: int, rates: Floats, tally: Ints, shares: Floats
+    chains: Chains, pattern: int, time: float, turned: int, source: int, rates: Floats, members: Ints, shares: Floats
 ) -> None:
     """Credit the relations of a chain's forward events to a fast source and to the slow one after it."""
     entries = chains.entries
     start, end = before(chains.slots, entries, pattern, time)
     for at in range(end - 1, max(start, end - PARTNER_EVENTS) - 1, -1):
-        place, age = admit(tally, entries[at].relation >> 1), time - entries[at].time
+        place, age = admit(members, entries[at].relation >> 1), time - entries[at].time
         weight = 0.1 if (entries[at].relation ^ turned) & 1 else 1.0
         shares[source, place] += weight * _fast(age, rates)
         shares[source + 1, place] += weight * _slow(age, rates)
 
 
 @lean_kernel
-def blend_pool(pool: Pool, weights: Floats, count: int) -> None:
+def blend_pool(pool: CandidatePool, weights: Floats, count: int) -> None:
     """Mix the sources into shares that sum to 1, and put the best `count` members first, in order."""
-    size, blend, shares, total = tally_size(pool.tally), pool.blend, pool.shares, 1e-30
+    size, blend, shares, total = id_set_size(pool.members), pool.blend, pool.shares, 1e-30
     blend[:size] = 1e-9
     for source in range(f.SOURCES):
         if _normalise(pool, source):
@@ -296,15 +304,15 @@ def blend_pool(pool: Pool, weights: Floats, count: int) -> None:
 
 
 @lean_kernel
-def _normalise(pool: Pool, source: int) -> bool:
+def _normalise(pool: CandidatePool, source: int) -> bool:
     """Scale a source's shares to sum to 1. False if it has put no one forward."""
     shares, even, odd = pool.shares[source], np.float32(0), np.float32(0)
-    for place in range(0, tally_size(pool.tally), 2):  # two sums, which the processor can add at once
+    for place in range(0, id_set_size(pool.members), 2):  # two sums, which the processor can add at once
         even, odd = even + shares[place], odd + shares[place + 1]
     if even + odd < 1e-30:
         return False
     scale = np.float32(1) / (even + odd)
-    for place in range(tally_size(pool.tally)):
+    for place in range(id_set_size(pool.members)):
         shares[place] *= scale
     return True
 
@@ -316,9 +324,9 @@ def _band(value: float) -> int:
 
 
 @lean_kernel
-def _sort(pool: Pool, count: int) -> None:
+def _sort(pool: CandidatePool, count: int) -> None:
     """A counting sort puts all members roughly in order; insertion then finishes the first `count`."""
-    size, blend, order, bands = tally_size(pool.tally), pool.blend, pool.order, pool.bands
+    size, blend, order, bands = id_set_size(pool.members), pool.blend, pool.order, pool.bands
     bands[:] = 0
     for place in range(size):
         bands[_band(blend[place]) + 1] += 1

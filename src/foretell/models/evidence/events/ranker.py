@@ -8,20 +8,27 @@ import numpy as np
 
 from foretell.base.arrays import Array, Floats, Ints, stacked
 from foretell.base.threads import chunks
-from foretell.base.workers import scatter
+from foretell.base.workers import cluster_map
 from foretell.data.rows import TIMELESS, Rows
 from foretell.graph.history import History
 from foretell.graph.index import Index
 from foretell.graph.ranking import Ranking
-from foretell.models.contract import Split, oriented
+from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, softmax_loss, train
+from foretell.learning.odds import log_softmax
 from foretell.models.evidence.events import features as f
-from foretell.models.evidence.events.describe import Lens
-from foretell.models.evidence.events.sheets import CANDIDATES, OUTSIDE_POOL, REST_OF_POOL, Sheets, candidate_sheets
-from foretell.models.evidence.events.study import Study
+from foretell.models.evidence.events.batch import (
+    CANDIDATES,
+    OUTSIDE_POOL,
+    REST_OF_POOL,
+    CandidateBatch,
+    candidate_batch,
+)
+from foretell.models.evidence.events.describe import EventStatistics
+from foretell.models.evidence.events.training import TrainingSet
 from foretell.models.evidence.events.tuning import Tuning
 from foretell.models.evidence.settings import Evidence
-from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, softmax_loss, train
-from foretell.models.odds import log_softmax
+from foretell.tasks.fitting import Split
+from foretell.tasks.predict.ranker import oriented
 
 _ALWAYS = 8  # the best candidates, which are in every training sheet and which every row may look at
 _DRAWN = 13  # further rows in a training sheet, each drawn from a band of ranks
@@ -39,57 +46,59 @@ class CandidateRanker:
     tuning: Tuning
 
     @classmethod
-    def fit(cls, settings: Evidence, study: Study, chosen: Ints | slice, for_relation: bool, seed: int) -> Self:
+    def fit(cls, settings: Evidence, study: TrainingSet, chosen: Ints | slice, for_relation: bool, seed: int) -> Self:
         """Train on the `chosen` of the study's queries."""
         queries, copies = study.queries.take(chosen), study.copies[chosen]
         history, rng = study.history, np.random.default_rng(seed)
-        census = history.census["relation" if for_relation else "object"]
-        candidates = min(settings.candidates // 3 if for_relation else settings.candidates, max(census.size, 2))
+        known_ids = history.known_ids["relation" if for_relation else "object"]
+        candidates = min(settings.candidates // 3 if for_relation else settings.candidates, max(known_ids.size, 2))
         drawn = _Drawn.of(history, queries, for_relation, candidates, rng)
         pilot = drawn.sheets(study.lens, np.sort(rng.permutation(queries.size)[:_PILOT]))
         scaler = Scaler.fit(f.logarithms(pilot.records)[pilot.offsets > -np.inf])
 
-        def packed(lens: Lens, which: slice) -> tuple[Array, ...]:
+        def packed(lens: EventStatistics, which: slice) -> tuple[Array, ...]:
             sheets = drawn.sheets(lens, which)
             features = scaler.pack(f.logarithms(sheets.records))
             return features, sheets.tokens, sheets.contexts, sheets.offsets, sheets.truth
 
         *inputs, offsets, truth = study.gather(queries.time, lambda lens, _: partial(packed, lens), _CHUNK)
         lead = CANDIDATES + min(_ALWAYS, candidates)
-        shape = Shape(len(f.FLOORS), study.lens.token_count, study.lens.context_count, width=settings.width, lead=lead)
+        shape = HeadShape(
+            len(f.FLOORS), study.lens.token_count, study.lens.context_count, width=settings.width, lead=lead
+        )
         loss = softmax_loss(truth, offsets, copies / copies.mean())
         head = train(shape, scaler, Inputs(*inputs), loss, Schedule(settings.passes * _PASSES, orthogonal=3), seed)
         return cls(head, candidates, for_relation, Tuning.none(len(study.lens.rules.rates) + 1))
 
-    def tuned(self, lens: Lens, split: Split, seed: int) -> Self:
+    def tuned(self, lens: EventStatistics, split: Split, seed: int) -> Self:
         """The ranker for entities, calibrated on both sides of the validation rows."""
         history, rng = split.history, np.random.default_rng(seed)
         rows = split.valid.take(split.valid.time > TIMELESS)
         if rows.size < _TUNING_EVENTS[0]:
             return self
         rows = history.as_known(rows.take(np.sort(rng.permutation(rows.size)[: _TUNING_EVENTS[1]])))
-        queries = oriented(rows, "object", history.flip).joined(oriented(rows, "subject", history.flip))
+        queries = oriented(rows, "object", history.inverse_bit).joined(oriented(rows, "subject", history.inverse_bit))
         drawn = _Drawn.of(history, queries, False, self.candidates, rng)
 
         def weigh(which: slice) -> tuple[Array, ...]:
             sheets = drawn.sheets(lens, which)
             return self._logits(sheets), sheets.offsets, sheets.truth, sheets.contexts[:, 0]
 
-        parts = scatter(weigh, chunks(queries.size, _CHUNK), "Calibrating")
+        parts = cluster_map(weigh, chunks(queries.size, _CHUNK), "Calibrating")
         logits, offsets, truth, contexts = stacked(parts, queries.size)
         return replace(self, tuning=Tuning.fit(logits, offsets, truth, contexts, len(self.tuning.values)))
 
-    def _logits(self, sheets: Sheets) -> Floats:
+    def _logits(self, sheets: CandidateBatch) -> Floats:
         return self.head(Inputs(f.logarithms(sheets.records), sheets.tokens, sheets.contexts))[..., 0]
 
-    def sheets(self, index: Index, lens: Lens, queries: Rows) -> Sheets:
-        return candidate_sheets(index, lens, queries, self.for_relation, np.arange(self.candidates + 1))
+    def sheets(self, index: Index, lens: EventStatistics, queries: Rows) -> CandidateBatch:
+        return candidate_batch(index, lens, queries, self.for_relation, np.arange(self.candidates + 1))
 
-    def outcomes(self, sheets: Sheets, known: Ints) -> Floats:
+    def outcomes(self, sheets: CandidateBatch, known: Ints) -> Floats:
         """The log-probability of each row, when `known` values could be the answer."""
         return log_softmax(self.tuning.apply(self._logits(sheets), sheets.contexts[:, 0]) + _offsets(sheets, known))
 
-    def ranking(self, sheets: Sheets, known: Ints) -> Ranking:
+    def ranking(self, sheets: CandidateBatch, known: Ints) -> Ranking:
         """The rest of the pool splits its outcome's chance by the blend, and those outside it evenly."""
         outcomes = self.outcomes(sheets, known)
         shares = sheets.pool_shares
@@ -116,17 +125,17 @@ class _Drawn(NamedTuple):
         cls, history: History, queries: Rows, for_relation: bool, candidates: int, rng: np.random.Generator
     ) -> "_Drawn":
         bands = _bands(candidates)
-        subjects, relations, objects = (census.count(queries.time) for census in history.census.values())
+        subjects, relations, objects = (known_ids.count(queries.time) for known_ids in history.known_ids.values())
         known = relations if for_relation else np.where(queries.relation & 1, subjects, objects)
         return cls(history, queries, for_relation, bands, rng.random((queries.size, len(bands) - 1), np.float32), known)
 
-    def sheets(self, lens: Lens, which: Ints | slice) -> Sheets:
+    def sheets(self, lens: EventStatistics, which: Ints | slice) -> CandidateBatch:
         queries, draws = self.queries.take(which), self.draws[which]
-        sheets = candidate_sheets(self.history.index, lens, queries, self.for_relation, self.bands, draws)
+        sheets = candidate_batch(self.history.index, lens, queries, self.for_relation, self.bands, draws)
         return sheets._replace(offsets=_offsets(sheets, self.known[which]))
 
 
-def _offsets(sheets: Sheets, known: Ints) -> Floats:
+def _offsets(sheets: CandidateBatch, known: Ints) -> Floats:
     offsets = sheets.offsets.copy()
     offsets[(known <= sheets.pool_size) & (sheets.truth != OUTSIDE_POOL), OUTSIDE_POOL] = -np.inf
     return offsets

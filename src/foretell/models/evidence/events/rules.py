@@ -17,7 +17,7 @@ COMMON = 256  # relations with rules of their own. Rarer and newer ones share sl
 SAME, INVERSE, OTHERS = 0, 1, 2  # columns: the asked relation itself, its inverse, then the others by slot
 
 
-class Rules(NamedTuple):
+class RuleRates(NamedTuple):
     slots: Ints
     """For each relation known at the fit, its slot."""
     ages: Floats
@@ -41,7 +41,7 @@ def column_of(slots: Ints, asked: int, earlier: int) -> int:
     return OTHERS + slot_of(slots, earlier)
 
 
-def blank_rules(history: History) -> Rules:
+def blank_rules(history: History) -> RuleRates:
     counts = np.bincount(history.rows.relation)
     common = np.argsort(-counts, kind="stable")[: min(COMMON, np.count_nonzero(counts))]
     slots = np.zeros(len(counts), np.int32)
@@ -50,18 +50,18 @@ def blank_rules(history: History) -> Rules:
     ends = np.maximum(np.round(np.geomspace(max(1, short / 8), long, AGES - 2)), np.arange(1, AGES - 1)) + 0.5
     size = 2 * len(common) + 2
     rates = np.zeros((size, OTHERS + size, AGES), np.float32)
-    return Rules(slots, np.append(ends, [-TIMELESS / 2, np.inf]), rates, np.zeros((size, AGES), np.float32))
+    return RuleRates(slots, np.append(ends, [-TIMELESS / 2, np.inf]), rates, np.zeros((size, AGES), np.float32))
 
 
-def count_rules(index: Index, rules: Rules, queries: Rows) -> Floats:
+def count_rules(index: Index, rules: RuleRates, queries: Rows) -> Floats:
     """Cases and hits, [2, *rates.shape], over oriented queries that carry their true answers."""
     counts = np.zeros((2, *rules.rates.shape), np.float32)
-    _count(index.entities.slots, index.entities.entries, rules, queries, counts)
+    _count(index.by_entity.slots, index.by_entity.entries, rules, queries, counts)
     return counts
 
 
 @lean_kernel
-def _count(slots: Ints, entries: Floats, rules: Rules, queries: Rows, counts: Floats) -> None:
+def _count(slots: Ints, entries: Floats, rules: RuleRates, queries: Rows, counts: Floats) -> None:
     for q in range(len(queries.time)):
         asked, time = queries.relation[q], queries.time[q]
         row, band = slot_of(rules.slots, asked), 0
@@ -74,7 +74,7 @@ def _count(slots: Ints, entries: Floats, rules: Rules, queries: Rows, counts: Fl
             counts[1, row, column, band] += entries[at].other == queries.object[q]
 
 
-def with_rates(rules: Rules, counts: Floats | tuple[Floats, Floats]) -> Rules:
+def with_rates(rules: RuleRates, counts: Floats | tuple[Floats, Floats]) -> RuleRates:
     """Rates from counts. Each level of detail is shrunk towards the product of the coarser ones."""
     cases, hits = counts
 

@@ -6,8 +6,8 @@ import numpy as np
 import scipy
 
 from foretell.base.arrays import Floats, Ints
-from foretell.models.evidence.events.sheets import CANDIDATES
-from foretell.models.odds import log_softmax
+from foretell.learning.odds import log_softmax
+from foretell.models.evidence.events.batch import CANDIDATES
 
 _PRIOR = np.array([150.0, *[15.0] * CANDIDATES])  # the precision with which each value is held at 0
 

@@ -9,11 +9,21 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel, wide
 from foretell.graph.adjacency import Adjacency, edges_along, edges_of
+from foretell.graph.id_set import admit, id_set_size, member
 from foretell.graph.paths import STOP, Avoid, avoids
-from foretell.graph.tally import admit, member, tally_size
 from foretell.models.evidence.facts import features as f
 from foretell.models.evidence.facts.roles import Roles
-from foretell.models.evidence.facts.rules import BUDGET, ROOM, STEPS, Rules, Walks, distinct_ends, meet, strength, walk
+from foretell.models.evidence.facts.rules import (
+    BUDGET,
+    ROOM,
+    STEPS,
+    FactRules,
+    Walks,
+    distinct_ends,
+    meet,
+    strength,
+    walk,
+)
 
 MOST_KNOWN = 768  # known answers that correct the rules' confidence
 
@@ -49,28 +59,28 @@ def descending(values: Floats, order: Ints) -> int:
 
 
 @lean_kernel
-def spread_out(graph: Adjacency, given: int, avoid: Avoid, tally: Ints, found: Floats) -> None:
+def spread_out(graph: Adjacency, given: int, avoid: Avoid, members: Ints, found: Floats) -> None:
     """A random walk along any relation, which never returns and stops where its chance is spread too thin."""
     low, high = edges_of(graph, given)
     stride = (high - low) // _FIRST_HOP + 1
     taken = 0
     for edge in range(low, high, stride):
         other = graph.others[edge]
-        if other != given and not avoids(avoid, given, graph.relations[edge], other, graph.flip):
-            found[admit(tally, other), f.NEAR] += 1
+        if other != given and not avoids(avoid, given, graph.relations[edge], other, graph.inverse_bit):
+            found[admit(members, other), f.NEAR] += 1
             taken += 1
-    for place in range(tally_size(tally) if taken else 0):
+    for place in range(id_set_size(members) if taken else 0):
         found[place, f.NEAR] /= taken
     for hop in range(1, f.HOPS):
-        for place in range(tally_size(tally)):
+        for place in range(id_set_size(members)):
             chance = found[place, f.NEAR + hop - 1]
             if chance > _LEAST_PUSH[hop]:
-                entity = member(tally, place)
+                entity = member(members, place)
                 low, high = graph.starts[entity], graph.stops[entity]
                 chance /= high - low
                 for edge in range(low, high if chance > _LEAST_PUSH[hop] else low):
                     if graph.others[edge] != given:
-                        reached = meet(tally, graph.others[edge], _NEAR_ROOM)
+                        reached = meet(members, graph.others[edge], _NEAR_ROOM)
                         if reached >= 0:
                             found[reached, f.NEAR + hop] += chance
 
@@ -84,38 +94,38 @@ def nearness(found: Floats, place: int) -> float:
 
 
 @kernel
-def ask_peers(graph: Adjacency, relation: int, tally: Ints, found: Floats, values: Floats, order: Ints) -> None:
+def ask_peers(graph: Adjacency, relation: int, members: Ints, found: Floats, values: Floats, order: Ints) -> None:
     """The nearest entities that have the relation vote for their own answers."""
-    size = tally_size(tally)
+    size = id_set_size(members)
     for place in range(size):
-        entity = member(tally, place)
+        entity = member(members, place)
         values[place] = nearness(found, place) / (2 * np.sqrt(graph.stops[entity] - graph.starts[entity]))
     peers, total = 0, 0.0
     for rank in range(min(descending(values[:size], order), 10 * _PEERS)):
-        low, high = edges_along(graph, member(tally, order[rank]), relation)
+        low, high = edges_along(graph, member(members, order[rank]), relation)
         if low < high and peers < _PEERS:
             peers += 1
             weight = values[order[rank]]
             total += weight
             for edge in range(low, high, (high - low) // _PEER_ANSWERS + 1):
-                place = meet(tally, graph.others[edge], ROOM)
+                place = meet(members, graph.others[edge], ROOM)
                 if place >= 0:
                     found[place, f.PEER_VOTES] += weight / np.sqrt(high - low)
                     found[place, f.PEER_SHARE] += 1
-    for place in range(tally_size(tally) if peers else 0):
+    for place in range(id_set_size(members) if peers else 0):
         found[place, f.PEER_VOTES] /= total
         found[place, f.PEER_SHARE] /= peers + 1
 
 
 @lean_kernel
-def add_pool(roles: Roles, fresh: Ints, relation: int, tally: Ints, found: Floats) -> None:
+def add_pool(roles: Roles, fresh: Ints, relation: int, members: Ints, found: Floats) -> None:
     """The relation's usual ends, and its latest ones."""
     first = last = 0
     if 0 <= relation < len(roles.slots):
         first, last = roles.starts[relation], roles.starts[relation + 1]
     for at in range(first, last + len(fresh)):
         if at < last or fresh[at - last, 0] == relation:
-            place = meet(tally, roles.ends[at] if at < last else fresh[at - last, 1], ROOM)
+            place = meet(members, roles.ends[at] if at < last else fresh[at - last, 1], ROOM)
             if place >= 0:
                 share = roles.shares[at] if at < last else 1 / (last - first + len(fresh))
                 found[place, f.POOLED if share > 0 else f.LACKING] += abs(share)
@@ -124,19 +134,19 @@ def add_pool(roles: Roles, fresh: Ints, relation: int, tally: Ints, found: Float
 @lean_kernel
 def apply_rules(
     graph: Adjacency,
-    rules: Rules,
+    rules: FactRules,
     given: int,
     relation: int,
     avoid: Avoid,
     known: int,
     walks: Walks,
-    tally: Ints,
+    members: Ints,
     found: Floats,
 ) -> None:
     """The first `known` places of the tally are the known answers."""
     first, last = walk(graph, rules, given, relation, avoid, wide(BUDGET), walks)
     for rule in range(first, last):
-        count = distinct_ends(rules, rule, walks, tally)
+        count = distinct_ends(rules, rule, walks, members)
         hits, open_chance = 0, 1e-9
         for i in range(count):
             hits += walks.places[i] < known

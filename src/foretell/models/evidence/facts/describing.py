@@ -8,8 +8,8 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import lean_kernel, wide
 from foretell.graph.adjacency import Adjacency, edges_along, edges_of, first_at_least
+from foretell.graph.id_set import place_of
 from foretell.graph.paths import Avoid, avoids
-from foretell.graph.tally import place_of
 from foretell.models.evidence.facts import features as f
 from foretell.models.evidence.facts.candidates import nearness
 from foretell.models.evidence.facts.embedding import Embedding, dot, pose
@@ -37,7 +37,7 @@ def compare_vectors(
     out: Floats,
 ) -> None:
     """How well the given entity answers the candidate's own question, and how like the other's partners each is."""
-    vectors, inverse, zero = embedding.entities, relation ^ graph.flip, wide(0)
+    vectors, inverse, zero = embedding.entities, relation ^ graph.inverse_bit, wide(0)
     pose(embedding, entity, inverse, room, zero)
     own, total = dot(room, zero, vectors, given), 1.0
     for at in range(roles.starts[inverse], min(roles.starts[inverse + 1], roles.starts[inverse] + _USUAL)):
@@ -73,12 +73,12 @@ def _compare(vectors: Floats, entity: int, others: Ints, out: Floats) -> None:
 
 
 @lean_kernel
-def mean_nearness(graph: Adjacency, edges: tuple[int, int], given: int, tally: Ints, found: Floats) -> float:
+def mean_nearness(graph: Adjacency, edges: tuple[int, int], given: int, members: Ints, found: Floats) -> float:
     """Of the far ends of a range of edges. It sees one step further than the random walk did."""
     (low, high), total, count = edges, 0.0, 0
     for edge in range(low, high, (high - low) // _NEIGHBOURS + 1):
         if graph.others[edge] != given:
-            total += nearness(found, wide(place_of(tally, graph.others[edge])))
+            total += nearness(found, wide(place_of(members, graph.others[edge])))
             count += 1
     return total / max(count, 1)
 
@@ -88,7 +88,7 @@ def count_edges(
     graph: Adjacency, roles: Roles, given: int, relation: int, entity: int, avoid: Avoid, out: Floats, links: Ints
 ) -> None:
     """What the candidate's own edges say: its roles, and its links to the given entity."""
-    inverse = relation ^ graph.flip
+    inverse = relation ^ graph.inverse_bit
     asked = roles.slots[inverse] if 0 <= inverse < len(roles.slots) else 0
     low, last = edges_of(graph, entity)
     out[f.DEGREE], out[f.ITSELF] = last - low, entity == given
@@ -99,7 +99,7 @@ def count_edges(
         edges = high - low
         edge = first_at_least(graph.others, low, high, given)
         if edge < high and graph.others[edge] == given:
-            if avoids(avoid, entity, role, given, graph.flip):
+            if avoids(avoid, entity, role, given, graph.inverse_bit):
                 edges -= 1
                 out[f.DEGREE] -= 1
             else:

@@ -48,10 +48,10 @@ def _turn(vectors: Floats, i: int, turns: Floats, j: int, sign: float, into: Flo
     half = vectors.shape[1] // 2
     x, y, u, v = vectors[i, :half], vectors[i, half:], turns[j, :half], turns[j, half:]
     real, imaginary = into[k, :half], into[k, half:]
-    flip = np.float32(sign)
+    inverse_bit = np.float32(sign)
     for d in range(half):
-        real[d] = x[d] * u[d] - flip * y[d] * v[d]
-        imaginary[d] = y[d] * u[d] + flip * x[d] * v[d]
+        real[d] = x[d] * u[d] - inverse_bit * y[d] * v[d]
+        imaginary[d] = y[d] * u[d] + inverse_bit * x[d] * v[d]
 
 
 @lean_kernel
@@ -127,7 +127,7 @@ def _pass(
         asked, ends = all_asked[:count], all_ends[: count + _STRANGERS]
         for i in range(len(ends)):
             end = ids[i] = graph.others[edges[first + i]] if i < count else strangers[batch, i - count]
-            low, high = edges_along(graph, end, relation ^ graph.flip)
+            low, high = edges_along(graph, end, relation ^ graph.inverse_bit)
             drawn[i] = np.log(count * (high - low) / sizes[relation] + _STRANGERS / len(vectors))
             for d in range(size):
                 ends[i, d] = vectors[end, d]

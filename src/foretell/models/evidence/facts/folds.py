@@ -14,13 +14,13 @@ from foretell.base.errors import Unsupported
 from foretell.data.rows import Rows
 from foretell.graph.adjacency import Adjacency, adjacency, adjacency_of
 from foretell.graph.triples import first_rows, pair_keys, triple_keys
-from foretell.models.contract import Job
 from foretell.models.evidence.facts.embedding import Embedding, Trainer, regions
-from foretell.models.evidence.facts.knowledge import Knowledge
+from foretell.models.evidence.facts.knowledge import FactStatistics
 from foretell.models.evidence.facts.mining import mine_rules
 from foretell.models.evidence.facts.roles import count_roles, slots_of
-from foretell.models.evidence.facts.rules import Rules
+from foretell.models.evidence.facts.rules import FactRules
 from foretell.models.evidence.facts.traits import fit_traits
+from foretell.tasks.fitting import FitJob
 
 _SHARE = 0.1  # of the facts, in each fold
 _ENOUGH = 4000  # facts held out. A graph whose fold has fewer gets more folds
@@ -34,11 +34,11 @@ _EVIDENT = 5.0  # validation facts that would have to be linked, for their absen
 
 class Fold(NamedTuple):
     graph: Adjacency
-    knowledge: Knowledge
+    knowledge: FactStatistics
     held: Rows
 
 
-def study(job: Job, most: int) -> tuple[list[Fold], Knowledge]:
+def study(job: FitJob, most: int) -> tuple[list[Fold], FactStatistics]:
     """Folds that hold out up to `most` facts in all, and the knowledge of the whole graph."""
     history, rng = job.history, np.random.default_rng(job.seed)
     whole = adjacency(history)
@@ -59,16 +59,16 @@ def study(job: Job, most: int) -> tuple[list[Fold], Knowledge]:
     passes = int(np.clip(_EDGE_VISITS / len(whole.others), *_PASSES))
     count = min(math.ceil(min(_ENOUGH, most) / (_SHARE * facts.size)), round(1 / _SHARE))
 
-    def learn(graph: Adjacency, rules: Rules, embedding: Embedding) -> Knowledge:
+    def learn(graph: Adjacency, rules: FactRules, embedding: Embedding) -> FactStatistics:
         roles, traits = count_roles(graph, slots), fit_traits(graph, history.relations)
-        return Knowledge(rules, roles, traits, embedding, regions(graph, job.seed), hide_pairs)
+        return FactStatistics(rules, roles, traits, embedding, regions(graph, job.seed), hide_pairs)
 
     folds = []
     for number in range(count):
         held = (draws - number / count) % 1 < chances
         if not held.any():
             continue
-        graph = adjacency_of(facts.take(~np.isin(groups, groups[held])), whole.entities, history.flip)
+        graph = adjacency_of(facts.take(~np.isin(groups, groups[held])), whole.entities, history.inverse_bit)
         trainer = Trainer.start(whole.entities, history.relations, _SIZE, job.seed + number)
         rules = mine_rules(graph, history.relations, hide_pairs, job.seed)
         knowledge = learn(graph, rules, trainer.run(graph, passes))

@@ -8,9 +8,10 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel, wide
 from foretell.data.rows import OPEN, UNKNOWN
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge
+from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, new_id_set
 from foretell.graph.paths import Avoid
 from foretell.graph.ranking import PADDING
-from foretell.graph.tally import CAPACITY, admit, clear, member, new_tally, tally_size
+from foretell.learning.head import Inputs
 from foretell.models.evidence.facts import features as f
 from foretell.models.evidence.facts.candidates import (
     MOST_KNOWN,
@@ -23,10 +24,9 @@ from foretell.models.evidence.facts.candidates import (
 )
 from foretell.models.evidence.facts.describing import LINKS, compare_vectors, count_edges, mean_nearness
 from foretell.models.evidence.facts.embedding import dot, has_vector, pose
-from foretell.models.evidence.facts.knowledge import Knowledge, Questions, Scene
+from foretell.models.evidence.facts.knowledge import FactQueries, FactStatistics, GraphView
 from foretell.models.evidence.facts.rules import Walks, new_walks
 from foretell.models.evidence.facts.traits import MOST_OWN, own_traits, support, trait_of
-from foretell.models.head import Inputs
 
 _LEAST_PRIOR = 1e-4
 _LINKED = 0.02  # how much a linked entity counts in the blend, where missing facts seldom join linked entities
@@ -46,14 +46,16 @@ class Gathered(NamedTuple):
 
 
 def gather(
-    scene: Scene, knowledge: Knowledge, questions: Questions, picks: Ints, candidates: int, listed: int
+    scene: GraphView, knowledge: FactStatistics, questions: FactQueries, picks: Ints, candidates: int, listed: int
 ) -> Gathered:
     """`picks` [Q, P] are the ranks to describe, from among the first `candidates`."""
     size, rows = len(picks), picks.shape[1] + 2
     features, tokens = np.zeros((size, rows, f.COLUMNS), np.float32), np.zeros((size, rows, LINKS), np.uint16)
     ids, blends = np.full((size, listed), PADDING, np.int32), np.zeros((size, listed), np.float32)
     # A name without history is described like an entity without facts.
-    questions = questions._replace(target=np.where(questions.target == UNKNOWN, len(scene.born), questions.target))
+    questions = questions._replace(
+        target=np.where(questions.target == UNKNOWN, len(scene.first_seen), questions.target)
+    )
     _gather(scene, knowledge, questions, np.array(picks, order="C"), new_walks(), features, tokens, ids, blends)
     features[:, 0, f.BLEND] = np.maximum(1 - blends[:, :candidates].sum(axis=1), 0)
     features[:, 0, f.NONE_OF_THESE] = 1
@@ -72,9 +74,9 @@ def hidden(graph: Adjacency, hide_pairs: bool, given: int, relation: int, target
 
 @kernel
 def _gather(
-    scene: Scene,
-    knowledge: Knowledge,
-    questions: Questions,
+    scene: GraphView,
+    knowledge: FactStatistics,
+    questions: FactQueries,
     picks: Ints,
     walks: Walks,
     features: Floats,
@@ -83,13 +85,13 @@ def _gather(
     blends: Floats,
 ) -> None:
     graph, roles, traits, embedding = scene.graph, knowledge.roles, knowledge.traits, knowledge.embedding
-    tally, found = new_tally(), np.zeros((CAPACITY, f.GATHERED), np.float32)
+    members, found = new_id_set(), np.zeros((CAPACITY, f.GATHERED), np.float32)
     values, allowed = np.empty(CAPACITY, np.float32), np.empty(CAPACITY, np.float32)
     order, asked = np.empty(CAPACITY, np.int32), np.empty((1, embedding.entities.shape[1]), np.float32)
     room = np.empty((2, MOST_OWN), np.int64)
     for q in range(len(picks)):
         given, relation, target = questions.given[q], questions.relation[q], questions.target[q]
-        inverse, avoid = relation ^ graph.flip, hidden(graph, knowledge.hide_pairs, given, relation, target)
+        inverse, avoid = relation ^ graph.inverse_bit, hidden(graph, knowledge.hide_pairs, given, relation, target)
         left_out = avoid.entity >= 0
         blind = questions.blind[q] or left_out
         seeing = not blind and has_vector(embedding.entities, given) and 0 <= relation < len(embedding.turns)
@@ -98,24 +100,24 @@ def _gather(
         # Reach. The known answers take the first places, and the target joins last so that it changes nothing.
         for edge in range(low, high, (high - low) // MOST_KNOWN + 1):
             if graph.others[edge] != target:
-                admit(tally, graph.others[edge])
-        known = wide(tally_size(tally))
-        spread_out(graph, given, avoid, tally, found)
-        ask_peers(graph, relation, tally, found, values, order)
+                admit(members, graph.others[edge])
+        known = wide(id_set_size(members))
+        spread_out(graph, given, avoid, members, found)
+        ask_peers(graph, relation, members, found, values, order)
         if not blind:
-            add_pool(roles, scene.fresh, relation, tally, found)
-        apply_rules(graph, knowledge.rules, given, relation, avoid, known, walks, tally, found)
-        itself = admit(tally, given) if first < last else -1
-        reached = tally_size(tally)
-        aim = admit(tally, target) if target >= 0 else -1
-        size = tally_size(tally)
+            add_pool(roles, scene.fresh, relation, members, found)
+        apply_rules(graph, knowledge.rules, given, relation, avoid, known, walks, members, found)
+        itself = admit(members, given) if first < last else -1
+        reached = id_set_size(members)
+        aim = admit(members, target) if target >= 0 else -1
+        size = id_set_size(members)
 
         # Order.
         if seeing:
             pose(embedding, given, relation, asked, wide(0))
         for place in range(size):
-            entity = wide(member(tally, place))
-            allowed[place] = 1 if known <= place < reached and scene.born[entity] < np.inf else 0
+            entity = wide(member(members, place))
+            allowed[place] = 1 if known <= place < reached and scene.first_seen[entity] < np.inf else 0
             if high - low >= MOST_KNOWN and entity != target:
                 allowed[place] *= find_edge(graph, given, relation, entity) == ABSENT
             if knowledge.hide_pairs and found[place, f.NEAR]:
@@ -129,7 +131,7 @@ def _gather(
         count = aim_rank = descending(values[:size], order)
         for rank in range(count):
             if rank < ids.shape[1]:
-                ids[q, rank], blends[q, rank] = member(tally, order[rank]), values[order[rank]]
+                ids[q, rank], blends[q, rank] = member(members, order[rank]), values[order[rank]]
             if order[rank] == aim:
                 aim_rank = rank
 
@@ -141,16 +143,16 @@ def _gather(
             rank = picks[q, row - 1] if 0 < row <= picks.shape[1] else aim_rank
             place = aim if row > picks.shape[1] else order[rank] if row and rank < count else -1
             out[f.NO_VECTOR] = not seeing or (
-                place >= 0 and not has_vector(embedding.entities, wide(member(tally, place)))
+                place >= 0 and not has_vector(embedding.entities, wide(member(members, place)))
             )
             if place < 0:
                 continue
-            entity, out[f.RANK] = wide(member(tally, place)), rank
+            entity, out[f.RANK] = wide(member(members, place)), rank
             for column in range(f.GATHERED):
                 out[column] = found[place, column]
             count_edges(graph, roles, given, relation, entity, avoid, out, tokens[q, row])
-            out[f.HOLDERS_NEAR] = mean_nearness(graph, edges_along(graph, entity, inverse), given, tally, found)
-            out[f.NEIGHBOURS_NEAR] = mean_nearness(graph, edges_of(graph, entity), given, tally, found)
+            out[f.HOLDERS_NEAR] = mean_nearness(graph, edges_along(graph, entity, inverse), given, members, found)
+            out[f.NEIGHBOURS_NEAR] = mean_nearness(graph, edges_of(graph, entity), given, members, found)
             if not out[f.NO_VECTOR]:
                 compare_vectors(graph, embedding, knowledge.regions, roles, given, relation, entity, asked, out)
             trait = trait_of(traits, relation, entity)
@@ -162,10 +164,10 @@ def _gather(
         for place in range(size):
             for column in range(f.GATHERED):
                 found[place, column] = 0
-        clear(tally)
+        clear(members)
 
 
-def answers_of(graph: Adjacency, questions: Questions, most: int) -> tuple[Ints, Ints]:
+def answers_of(graph: Adjacency, questions: FactQueries, most: int) -> tuple[Ints, Ints]:
     """Up to `most` of each question's known answers, padded with PADDING, and how many it has."""
     ranges = [edges_along(graph, *question) for question in zip(*questions[:2], strict=True)]
     low, high = np.array(ranges, np.int64).T

@@ -9,23 +9,23 @@ from foretell.data.rows import Rows
 from foretell.graph.adjacency import Adjacency
 from foretell.models.evidence.facts.embedding import Embedding
 from foretell.models.evidence.facts.roles import Roles
-from foretell.models.evidence.facts.rules import Rules
-from foretell.models.evidence.facts.traits import Traits
+from foretell.models.evidence.facts.rules import FactRules
+from foretell.models.evidence.facts.traits import TraitLinks
 
 
-class Knowledge(NamedTuple):
+class FactStatistics(NamedTuple):
     """It is frozen at the fit. All else is read from the graph of the moment, so a new fact counts at once."""
 
-    rules: Rules
+    rules: FactRules
     roles: Roles
-    traits: Traits
+    traits: TraitLinks
     embedding: Embedding
     regions: Floats
     hide_pairs: bool
     """Whether to leave a fact out means to leave out every fact between its two ends."""
 
 
-class Questions(NamedTuple):
+class FactQueries(NamedTuple):
     """Questions (given, directed relation, ?), as parallel arrays. Ids are int64, and may be UNKNOWN."""
 
     given: Ints
@@ -36,30 +36,30 @@ class Questions(NamedTuple):
     """Whether to do without the vectors and the usual ends. A known fact always does, as it has shaped both."""
 
     @classmethod
-    def of(cls, given: Ints, relation: Ints, target: Ints, blind: Bools | bool = False) -> "Questions":
+    def of(cls, given: Ints, relation: Ints, target: Ints, blind: Bools | bool = False) -> "FactQueries":
         ids = (np.array(column, np.int64) for column in (given, relation, target))
         return cls._make([*ids, np.full(len(given), blind)])
 
     @classmethod
-    def both(cls, facts: Rows, flip: int, blind: Bools | bool = False) -> tuple["Questions", "Questions"]:
+    def both(cls, facts: Rows, inverse_bit: int, blind: Bools | bool = False) -> tuple["FactQueries", "FactQueries"]:
         """Each fact as a question for its object, and as one for its subject."""
         subject, relation, other, _ = facts
-        return cls.of(subject, 2 * relation, other, blind), cls.of(other, 2 * relation ^ flip, subject, blind)
+        return cls.of(subject, 2 * relation, other, blind), cls.of(other, 2 * relation ^ inverse_bit, subject, blind)
 
-    def take(self, which: Ints | slice) -> "Questions":
-        return Questions._make(column[which] for column in self)
+    def take(self, which: Ints | slice) -> "FactQueries":
+        return FactQueries._make(column[which] for column in self)
 
 
-class Scene(NamedTuple):
+class GraphView(NamedTuple):
     """The graph as a question meets it."""
 
     graph: Adjacency
-    born: Floats
+    first_seen: Floats
     """Finite for the entities that can be answers."""
     fresh: Ints
     """[n, 2] int32: (directed relation, end) of the latest facts that came after the fit."""
 
     @classmethod
-    def still(cls, graph: Adjacency, born: Floats) -> "Scene":
+    def still(cls, graph: Adjacency, first_seen: Floats) -> "GraphView":
         """A graph that has not changed since its knowledge was learned."""
-        return cls(graph, born, np.empty((0, 2), np.int32))
+        return cls(graph, first_seen, np.empty((0, 2), np.int32))

@@ -6,16 +6,16 @@ import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel, wide
-from foretell.base.threads import spread
+from foretell.base.threads import thread_map
 from foretell.data.rows import OPEN, UNKNOWN
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, first_at_least
+from foretell.graph.id_set import CAPACITY, clear, id_set_size, member, new_id_set
 from foretell.graph.paths import STOP, Avoid, paths_between
-from foretell.graph.tally import CAPACITY, clear, member, new_tally, tally_size
 from foretell.models.evidence.facts.rules import (
     BUDGET,
     MOST_RULES,
     STEPS,
-    Rules,
+    FactRules,
     Walks,
     distinct_ends,
     new_walks,
@@ -37,7 +37,7 @@ _RATE = 0.15
 _UNREACHED = 500.0  # wrong ends with a logit of 0, which stand for the entities that no rule reaches
 
 
-class Trials(NamedTuple):
+class RuleFirings(NamedTuple):
     """What each rule said about each of some entities. A firing is one rule reaching one end."""
 
     starts: Ints
@@ -54,30 +54,30 @@ class Trials(NamedTuple):
     """[4, rules]: right ends, all ends, the summed share of the walks that were right, and trials with any end."""
 
 
-def mine_rules(graph: Adjacency, relations: int, hide_pairs: bool, seed: int) -> Rules:
+def mine_rules(graph: Adjacency, relations: int, hide_pairs: bool, seed: int) -> FactRules:
     """Rules for each of `relations` in both directions. With `hide_pairs`, none has a single step."""
     owners, sizes = graph.owners(), np.bincount(graph.relations, minlength=2 * relations)
     shuffled = np.random.default_rng(seed).permutation(len(owners))
     edges = np.split(shuffled[np.argsort(graph.relations[shuffled], kind="stable")], np.cumsum(sizes)[:-1])
     effort = min(1, len(owners) / 300_000) ** 0.75 * sizes**0.7 / (sizes**0.7).sum()
 
-    def mine(forward: int) -> list[Rules]:
+    def mine(forward: int) -> list[FactRules]:
         examples = edges[forward][: 8 + int(2 * _EXAMPLES * effort[forward])]
-        steps, example, chances = _paths_of(graph, owners, examples, hide_pairs, new_tally())
+        steps, example, chances = _paths_of(graph, owners, examples, hide_pairs, new_id_set())
         there, back = _promising(steps, example, chances)
-        sides = (forward, there), (forward + 1, _reversed(back, graph.flip))
+        sides = (forward, there), (forward + 1, _reversed(back, graph.inverse_bit))
         return [_rated(graph, relation, found, owners[edges[relation]], effort[relation]) for relation, found in sides]
 
-    each = [rules for pair in spread(mine, range(0, 2 * relations, 2)) for rules in pair]
+    each = [rules for pair in thread_map(mine, range(0, 2 * relations, 2)) for rules in pair]
     starts = np.cumsum([0, *(len(rules.steps) for rules in each)])
-    return Rules(starts, *(np.concatenate(column) for column in list(zip(*each, strict=True))[1:]))
+    return FactRules(starts, *(np.concatenate(column) for column in list(zip(*each, strict=True))[1:]))
 
 
-def _rated(graph: Adjacency, relation: int, steps: Ints, owners: Ints, effort: float) -> Rules:
+def _rated(graph: Adjacency, relation: int, steps: Ints, owners: Ints, effort: float) -> FactRules:
     """Those of `steps` that are ever right. `owners` has the near end of each of the relation's edges, shuffled."""
     entities = owners[np.sort(np.unique(owners, return_index=True)[1])][: 16 + int(_TRIALS * effort)]
     room = min(_MOST_FIRINGS, 4 * BUDGET + int(_FIRINGS * effort))
-    trials = Trials(
+    trials = RuleFirings(
         np.zeros((len(entities), len(steps) + 1), np.int32),
         np.empty(room + MOST_RULES * CAPACITY, np.int16),
         np.empty(room + MOST_RULES * CAPACITY, np.float32),
@@ -86,7 +86,7 @@ def _rated(graph: Adjacency, relation: int, steps: Ints, owners: Ints, effort: f
         np.zeros((4, len(steps))),
     )
     done = _try(
-        graph, _listed(steps, *np.zeros((3, len(steps)))), relation, entities, room, new_walks(), new_tally(), trials
+        graph, _listed(steps, *np.zeros((3, len(steps)))), relation, entities, room, new_walks(), new_id_set(), trials
     )
     right, ends, share, fired = trials.counts
     confidence = right / (ends + _DOUBT)
@@ -112,24 +112,24 @@ def _promising(steps: Ints, example: Ints, chances: Floats) -> list[Ints]:
     return [distinct[np.argsort(-merit, kind="stable")[: min(MOST_RULES, np.count_nonzero(merit))]] for merit in merits]
 
 
-def _reversed(steps: Ints, flip: int) -> Ints:
+def _reversed(steps: Ints, inverse_bit: int) -> Ints:
     places = (steps != STOP).sum(axis=1, keepdims=True) - 1 - np.arange(STEPS)
-    return np.where(places >= 0, np.take_along_axis(steps, places, axis=1) ^ flip, STOP).astype(np.int32)
+    return np.where(places >= 0, np.take_along_axis(steps, places, axis=1) ^ inverse_bit, STOP).astype(np.int32)
 
 
-def _listed(steps: Ints, *ratings: Floats) -> Rules:
+def _listed(steps: Ints, *ratings: Floats) -> FactRules:
     """The rules of one relation, as relation 0."""
     prefixes = np.empty_like(steps)
     for step in range(STEPS):
         begun = np.where(np.arange(STEPS) <= step, steps, STOP)
         _, first, same = np.unique(_codes(begun), return_index=True, return_inverse=True)
         prefixes[:, step] = np.where(steps[:, step] == STOP, prefixes[:, step - 1], first[same] * STEPS + step)
-    return Rules(np.array([0, len(steps)]), steps, prefixes, *(rating.astype(np.float32) for rating in ratings))
+    return FactRules(np.array([0, len(steps)]), steps, prefixes, *(rating.astype(np.float32) for rating in ratings))
 
 
 @kernel
 def _paths_of(
-    graph: Adjacency, owners: Ints, examples: Ints, hide_pairs: bool, tally: Ints
+    graph: Adjacency, owners: Ints, examples: Ints, hide_pairs: bool, members: Ints
 ) -> tuple[Ints, Ints, Floats]:
     """Other paths between the ends of each example edge: their steps, their example, and for either direction
     the chance that a random walk along those steps takes them."""
@@ -147,7 +147,7 @@ def _paths_of(
             if source == end:
                 continue
             avoid = hidden if detour < 0 else Avoid(start, wide(OPEN), wide(OPEN))
-            paths = paths_between(graph, source, end, avoid, limit, edge, tally)
+            paths = paths_between(graph, source, end, avoid, limit, edge, members)
             for path in range(len(paths)):
                 if detour >= 0 and paths[path, -1] == ABSENT:
                     continue
@@ -159,7 +159,7 @@ def _paths_of(
                     if taken != ABSENT:
                         first, last = edges_along(graph, owners[taken], along)
                         chances[size, 0] /= last - first
-                        first, last = edges_along(graph, graph.others[taken], along ^ graph.flip)
+                        first, last = edges_along(graph, graph.others[taken], along ^ graph.inverse_bit)
                         chances[size, 1] /= last - first
                 size += 1
             if detour < 0 and size - begun >= _FEW_PATHS:
@@ -170,7 +170,14 @@ def _paths_of(
 
 @lean_kernel
 def _try(
-    graph: Adjacency, rules: Rules, relation: int, entities: Ints, room: int, walks: Walks, tally: Ints, trials: Trials
+    graph: Adjacency,
+    rules: FactRules,
+    relation: int,
+    entities: Ints,
+    room: int,
+    walks: Walks,
+    members: Ints,
+    trials: RuleFirings,
 ) -> int:
     """Fill in `trials` until `room` firings are made. Returns how many entities were tried."""
     nothing = Avoid(wide(UNKNOWN), wide(OPEN), wide(OPEN))
@@ -182,11 +189,11 @@ def _try(
         low, high = edges_along(graph, entities[trial], relation)
         trials.answers[trial], trials.starts[trial, 0] = high - low, size
         for rule in range(len(rules.steps)):
-            met = tally_size(tally)
-            count = distinct_ends(rules, rule, walks, tally)
-            for place in range(met, tally_size(tally)):
-                edge = first_at_least(graph.others, low, high, wide(member(tally, place)))
-                trials.right[trial, place] = edge < high and graph.others[edge] == member(tally, place)
+            met = id_set_size(members)
+            count = distinct_ends(rules, rule, walks, members)
+            for place in range(met, id_set_size(members)):
+                edge = first_at_least(graph.others, low, high, wide(member(members, place)))
+                trials.right[trial, place] = edge < high and graph.others[edge] == member(members, place)
             right, right_chance, chance = 0, 0.0, 1e-30
             for i in range(count):
                 hit = trials.right[trial, walks.places[i]]
@@ -198,12 +205,12 @@ def _try(
             trials.counts[1, rule] += count
             trials.counts[2, rule] += right_chance / chance
             trials.counts[3, rule] += count > 0
-        clear(tally)
+        clear(members)
     return len(entities)
 
 
 @lean_kernel
-def _weigh(trials: Trials, done: int, order: Ints, state: Floats, logits: Floats) -> None:
+def _weigh(trials: RuleFirings, done: int, order: Ints, state: Floats, logits: Floats) -> None:
     """Fit the weights in state[0] by Adagrad, so that each answer wins a softmax against the wrong ends.
 
     Rules overlap heavily, and their confidences, however they are pooled, count the same evidence many times.

@@ -7,15 +7,15 @@ import numpy as np
 
 from foretell.base.arrays import Floats, Ints
 from foretell.base.progress import track
-from foretell.base.threads import chunks, spread
+from foretell.base.threads import chunks, thread_map
 from foretell.graph.ranking import PADDING, Ranking
+from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, softmax_loss, train
+from foretell.learning.odds import log_softmax
 from foretell.models.evidence.facts import features as f
 from foretell.models.evidence.facts.folds import Fold
 from foretell.models.evidence.facts.gathering import Gathered, answers_of, gather
-from foretell.models.evidence.facts.knowledge import Knowledge, Questions, Scene
+from foretell.models.evidence.facts.knowledge import FactQueries, FactStatistics, GraphView
 from foretell.models.evidence.settings import Evidence
-from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, softmax_loss, train
-from foretell.models.odds import log_softmax
 
 _LEAD = 8  # rows that every row may look at
 _BEST = 20  # candidates that a practice question always shows the head
@@ -26,7 +26,7 @@ _CHUNK = 64
 _ROUND = 96  # chunks. Those of the first round set the features' scales
 
 
-class Lesson(NamedTuple):
+class FactExamples(NamedTuple):
     inputs: Inputs
     truth: Ints
     """[Q]: the right row."""
@@ -36,7 +36,7 @@ class Lesson(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ranker:
+class FactRanker:
     head: Head
     candidates: int
     tail: float
@@ -45,38 +45,38 @@ class Ranker:
     """The share of all known entities other than the candidates, alike. What is left is someone new."""
 
     @classmethod
-    def fit(cls, settings: Evidence, folds: list[Fold], born: tuple[Floats, Floats], seed: int) -> Self:
-        """`born` is that of the objects, and that of the subjects."""
+    def fit(cls, settings: Evidence, folds: list[Fold], first_seen: tuple[Floats, Floats], seed: int) -> Self:
+        """`first_seen` is that of the objects, and that of the subjects."""
         work = []
         for fold in folds:
-            sides = Questions.both(fold.held, fold.graph.flip)
-            for questions, eligible in zip(sides, born, strict=True):
-                scene = Scene.still(fold.graph, eligible)
+            sides = FactQueries.both(fold.held, fold.graph.inverse_bit)
+            for questions, eligible in zip(sides, first_seen, strict=True):
+                scene = GraphView.still(fold.graph, eligible)
                 work += [(scene, fold.knowledge, questions.take(some)) for some in chunks(fold.held.size, _CHUNK)]
 
-        def practise(number: int) -> Lesson:
+        def practise(number: int) -> FactExamples:
             return _lesson(*work[number], settings.candidates, np.random.default_rng([seed, number]))
 
         order = np.random.default_rng(seed).permutation(len(work)).tolist()
-        lessons = spread(practise, order[:_ROUND])
+        lessons = thread_map(practise, order[:_ROUND])
         scaler = Scaler.fit(np.concatenate([lesson.inputs.features[lesson.offsets > -np.inf] for lesson in lessons]))
 
-        def packed(lesson: Lesson) -> Lesson:
+        def packed(lesson: FactExamples) -> FactExamples:
             return lesson._replace(inputs=lesson.inputs._replace(features=scaler.pack(lesson.inputs.features)))
 
         lessons = [packed(lesson) for lesson in lessons]
         for some in track(chunks(len(order), _ROUND)[1:], "Gathering evidence"):
-            lessons += spread(lambda number: packed(practise(number)), order[some])
+            lessons += thread_map(lambda number: packed(practise(number)), order[some])
         inputs, truth, offsets, rest = zip(*lessons, strict=True)
         joined = Inputs(*map(np.concatenate, zip(*inputs, strict=True)))
         slots = int(folds[0].knowledge.roles.slots.max()) + 1
-        shape = Shape(f.COLUMNS, slots, slots, width=settings.width, lead=_LEAD)
+        shape = HeadShape(f.COLUMNS, slots, slots, width=settings.width, lead=_LEAD)
         loss = softmax_loss(np.concatenate(truth), np.concatenate(offsets))
         head = train(shape, scaler, joined, loss, Schedule(settings.passes), seed)
         shares = np.sum(rest, axis=0) + 1
         return cls(head, settings.candidates, *(shares[:2] / shares.sum()).tolist())
 
-    def weigh(self, scene: Scene, knowledge: Knowledge, questions: Questions) -> tuple[Gathered, Floats]:
+    def weigh(self, scene: GraphView, knowledge: FactStatistics, questions: FactQueries) -> tuple[Gathered, Floats]:
         """The evidence, and the logits of its rows. They are −inf where there is no candidate."""
         picks = np.broadcast_to(np.arange(self.candidates), (len(questions.given), self.candidates))
         found = gather(scene, knowledge, questions, picks, self.candidates, self.candidates + _TAIL)
@@ -85,7 +85,7 @@ class Ranker:
         logits[:, 1:-1][found.ids[:, : self.candidates] == PADDING] = -np.inf
         return found, logits
 
-    def rank(self, scene: Scene, knowledge: Knowledge, questions: Questions, entities: Ints) -> Ranking:
+    def rank(self, scene: GraphView, knowledge: FactStatistics, questions: FactQueries, entities: Ints) -> Ranking:
         """`entities` [Q] is how many can be answers.
 
         A true fact that matches a question is one of its n known answers, or else missing from the graph. So each
@@ -107,8 +107,8 @@ class Ranker:
 
 
 def _lesson(
-    scene: Scene, knowledge: Knowledge, questions: Questions, candidates: int, rng: np.random.Generator
-) -> Lesson:
+    scene: GraphView, knowledge: FactStatistics, questions: FactQueries, candidates: int, rng: np.random.Generator
+) -> FactExamples:
     """Some of each question's candidates, with the answer among them if it is a candidate at all."""
     size = len(questions.given)
     drawn = min(_DRAWN, candidates - _BEST)
@@ -134,4 +134,4 @@ def _lesson(
     inputs = Inputs(found.inputs.features[:, :-1], found.inputs.tokens[:, :-1], found.inputs.contexts)
     new = scene.graph.starts[questions.target] == scene.graph.starts[questions.target + 1]
     rest = np.array([(listed & ~chosen).sum(), (~listed & ~new).sum(), new.sum()])
-    return Lesson(inputs, np.where(chosen, 1 + picked.argmax(axis=1), 0), offsets, rest)
+    return FactExamples(inputs, np.where(chosen, 1 + picked.argmax(axis=1), 0), offsets, rest)

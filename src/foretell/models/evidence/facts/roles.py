@@ -69,7 +69,7 @@ def count_roles(graph: Adjacency, slots: Ints) -> Roles:
     role, place = np.nonzero(fit * firsts[:, None] > _LEAST_FIT)
 
     # The ends of a relation are the holders of its inverse.
-    relations = np.concatenate([roles, role]) ^ graph.flip
+    relations = np.concatenate([roles, role]) ^ graph.inverse_bit
     ends = np.concatenate([holders, scanned[rows[role, place]]]).astype(np.int32)
     shares = np.concatenate([counts / sizes[roles], -fit[role, place] * firsts[role]]).astype(np.float32)
     groups = np.bincount(2 * relations + (shares < 0), minlength=2 * len(slots))

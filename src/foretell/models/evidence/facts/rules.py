@@ -11,8 +11,8 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import lean_kernel
 from foretell.graph.adjacency import Adjacency, edges_along
+from foretell.graph.id_set import CAPACITY, admit, id_set_size, place_of
 from foretell.graph.paths import Avoid, avoids
-from foretell.graph.tally import CAPACITY, admit, place_of, tally_size
 
 STEPS = 4
 MOST_RULES = 256  # for each directed relation
@@ -22,7 +22,7 @@ ROOM = CAPACITY - 2  # entities that one question may reach, besides its own two
 _FAN = 192  # the most paths that one step of one rule keeps
 
 
-class Rules(NamedTuple):
+class FactRules(NamedTuple):
     """By directed relation, and then with the most confident first."""
 
     starts: Ints
@@ -69,7 +69,7 @@ def new_walks() -> Walks:
 
 @lean_kernel
 def walk(
-    graph: Adjacency, rules: Rules, start: int, relation: int, avoid: Avoid, budget: int, walks: Walks
+    graph: Adjacency, rules: FactRules, start: int, relation: int, avoid: Avoid, budget: int, walks: Walks
 ) -> tuple[int, int]:
     """Follow a relation's rules, best first, until `budget` steps are spent. Returns the range of rules followed.
 
@@ -104,7 +104,7 @@ def walk(
                         other, earlier = graph.others[edge], at
                         while earlier >= 0 and entities[earlier] != other:
                             earlier = parents[earlier]
-                        if earlier < 0 and not (at == 0 and avoids(avoid, start, along, other, graph.flip)):
+                        if earlier < 0 and not (at == 0 and avoids(avoid, start, along, other, graph.inverse_bit)):
                             entities[size], edges[size], parents[size], chances[size] = other, edge, at, chance
                             size += 1
                         edge += stride
@@ -115,17 +115,17 @@ def walk(
 
 
 @lean_kernel
-def meet(tally: Ints, entity: int, room: int) -> int:
+def meet(members: Ints, entity: int, room: int) -> int:
     """The entity's place in a tally, or −1 if it is new and `room` places are taken."""
-    return admit(tally, entity) if tally_size(tally) < room else place_of(tally, entity)
+    return admit(members, entity) if id_set_size(members) < room else place_of(members, entity)
 
 
 @lean_kernel
-def distinct_ends(rules: Rules, rule: int, walks: Walks, tally: Ints) -> int:
+def distinct_ends(rules: FactRules, rule: int, walks: Walks, members: Ints) -> int:
     """After `walk`, merge a rule's paths by their end, into `walks.places`. Returns how many ends there are."""
     prefix, count = rules.prefixes[rule, -1], 0
     for at in range(walks.spans[prefix, 0], walks.spans[prefix, 1]):
-        place = meet(tally, walks.entities[at], ROOM)
+        place = meet(members, walks.entities[at], ROOM)
         if place >= 0:
             i = walks.positions[place]
             if i >= count or walks.places[i] != place:

@@ -21,7 +21,7 @@ _FEWEST_HOLDERS = 8
 _RIDGE = 100.0
 
 
-class Traits(NamedTuple):
+class TraitLinks(NamedTuple):
     starts: Ints
     """[directed relations + 1], into `ends`."""
     ends: Ints
@@ -30,16 +30,16 @@ class Traits(NamedTuple):
     """[traits, traits] float32. Summed over an entity's traits, row t is about the chance that it has t too."""
 
 
-def fit_traits(graph: Adjacency, relations: int) -> Traits:
+def fit_traits(graph: Adjacency, relations: int) -> TraitLinks:
     keys, trait, holders = np.unique(paired(graph.relations, graph.others), False, True, True)
     kept = np.sort(np.argsort(-holders, kind="stable")[: min(_TRAITS, np.count_nonzero(holders >= _FEWEST_HOLDERS))])
     held = scipy.sparse.csr_array((np.ones(len(trait), np.float32), trait, graph.starts))[:, kept]
     roles, ends = parted(keys[kept])
-    return Traits(np.searchsorted(roles, np.arange(2 * relations + 1)), ends, regression(held, _RIDGE))
+    return TraitLinks(np.searchsorted(roles, np.arange(2 * relations + 1)), ends, regression(held, _RIDGE))
 
 
 @lean_kernel
-def trait_of(traits: Traits, relation: int, end: int) -> int:
+def trait_of(traits: TraitLinks, relation: int, end: int) -> int:
     """The trait's number, or −1."""
     if not 0 <= relation < len(traits.starts) - 1:
         return -1
@@ -49,7 +49,7 @@ def trait_of(traits: Traits, relation: int, end: int) -> int:
 
 
 @lean_kernel
-def own_traits(graph: Adjacency, traits: Traits, entity: int, into: Ints) -> int:
+def own_traits(graph: Adjacency, traits: TraitLinks, entity: int, into: Ints) -> int:
     """Write the entity's traits to `into`. Returns how many they are."""
     low, high = edges_of(graph, entity)
     count = 0
@@ -60,7 +60,7 @@ def own_traits(graph: Adjacency, traits: Traits, entity: int, into: Ints) -> int
 
 
 @lean_kernel
-def support(traits: Traits, trait: int, own: Ints) -> float:
+def support(traits: TraitLinks, trait: int, own: Ints) -> float:
     """How strongly the traits `own` suggest another, on a scale that is linear near 0 and logarithmic beyond."""
     total = 0.0
     for other in own:

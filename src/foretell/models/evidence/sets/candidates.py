@@ -11,7 +11,7 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel
 from foretell.graph.sets import Sets
-from foretell.models.sets.links import KEPT, Links, largest
+from foretell.tasks.next_set.links import KEPT, ItemLinks, largest
 
 FADES = (0.5, 0.8, 0.95, 1.0)
 """What is left of a count after each later set."""
@@ -40,7 +40,7 @@ class Candidates(NamedTuple):
 
 @kernel
 def gather(
-    own: Sets, whole: Sets, tables: tuple[Links, ...], seeds: Ints, weights: Floats, others: int, places: Ints
+    own: Sets, whole: Sets, tables: tuple[ItemLinks, ...], seeds: Ints, weights: Floats, others: int, places: Ints
 ) -> Candidates:
     """`own` are the sets of the asked relation and `whole` those of any. `seeds` [Q, P] are popular items with
     their `weights`, `others` is how many to add to the subject's own, and `places` is zeroed scratch for all ids.
@@ -120,7 +120,7 @@ def _count_own(own: Sets, whole: Sets, q: int, places: Ints, met: Ints, sums: Fl
 
 @lean_kernel
 def _follow(
-    tables: tuple[Links, ...], sources: Ints, weights: Floats, count: int, places: Ints, met: Ints, sums: Floats
+    tables: tuple[ItemLinks, ...], sources: Ints, weights: Floats, count: int, places: Ints, met: Ints, sums: Floats
 ) -> int:
     """Add up the links from the rows `sources`: their mean and their strongest, of all and of the last set's."""
     total = in_last = 1e-9

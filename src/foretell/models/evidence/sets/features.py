@@ -14,10 +14,10 @@ from foretell.data.rows import OPEN, Rows
 from foretell.graph.chains import SCALES
 from foretell.graph.history import History
 from foretell.graph.ranking import PADDING
-from foretell.graph.sets import Sequences, Sets, cast
+from foretell.graph.sets import Sequences, Sets, participants
 from foretell.models.evidence.sets import candidates as c
-from foretell.models.evidence.sets.tables import TRAITS, Tables
-from foretell.models.sets.popularity import crowd, latest_items, popularity
+from foretell.models.evidence.sets.tables import TRAITS, SetStatistics
+from foretell.tasks.next_set.popularity import crowd, latest_items, popularity
 
 OTHERS, UNSEEN, SPECIAL = 0, 1, 2
 LEAD = SPECIAL + 6
@@ -27,7 +27,7 @@ PATTERNS = SPECIAL + 2**c.PATTERN_SETS
 _SETS, _EVENTS = 256, 2048  # how far back a query looks
 
 
-class Slate(NamedTuple):
+class ItemBatch(NamedTuple):
     """The rows of Q queries, [Q, C], strongest first by the blend."""
 
     items: Ints
@@ -35,11 +35,13 @@ class Slate(NamedTuple):
     """Positions in `sums`, whose last row is empty."""
     sums: Floats
 
-    def pick(self, columns: Ints) -> "Slate":
-        return Slate(np.take_along_axis(self.items, columns, 1), np.take_along_axis(self.rows, columns, 1), self.sums)
+    def pick(self, columns: Ints) -> "ItemBatch":
+        return ItemBatch(
+            np.take_along_axis(self.items, columns, 1), np.take_along_axis(self.rows, columns, 1), self.sums
+        )
 
 
-class Evidence(NamedTuple):
+class ItemEvidence(NamedTuple):
     """Each field is [Q, C], or [Q, 1] for the whole query."""
 
     features: dict[str, Floats]
@@ -56,11 +58,11 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scene:
+class SetContext:
     """Some queries with all that they may see."""
 
     history: History
-    tables: Tables
+    tables: SetStatistics
     queries: Rows
     own: Sets
     """Each query's latest sets of the asked relation."""
@@ -69,7 +71,9 @@ class Scene:
     crowd: Rows | None
 
     @classmethod
-    def of(cls, history: History, sequences: Sequences, tables: Tables, queries: Rows, related: bool) -> "Scene":
+    def of(
+        cls, history: History, sequences: Sequences, tables: SetStatistics, queries: Rows, related: bool
+    ) -> "SetContext":
         """`related` says whether the fit saw several relations."""
         own = whole = sequences.before(queries, _SETS, _EVENTS)
         if sequences.by_relation and np.any(queries.relation >= 0):
@@ -80,7 +84,7 @@ class Scene:
     def shelves(self) -> Ints:
         return self.tables.catalogue.shelves(self.queries.relation)
 
-    def slate(self, others: int) -> Slate:
+    def slate(self, others: int) -> ItemBatch:
         seeds, weights = self.tables.catalogue.top(self.shelves, 2 * others)
         if self.crowd is not None:
             latest = latest_items(self.history.index, self.crowd)
@@ -96,25 +100,25 @@ class Scene:
             rows[~self.knows(items[rows])] = -1
         order = np.argsort(np.where(rows >= 0, -sums[rows, c.BLEND], 1), axis=1, kind="stable")
         rows = np.hstack([np.full((len(rows), SPECIAL), -1), np.take_along_axis(rows, order, 1)])
-        return Slate(items[rows], rows, sums)
+        return ItemBatch(items[rows], rows, sums)
 
     def knows(self, items: Ints, query: Ints | None = None) -> Bools:
         """Whether items [Q, P], or one for each `query`, had been in anyone's set."""
         if self.crowd is None:
             return self.tables.places(items) < len(self.tables.items)
         times = self.queries.time[:, None] if query is None else self.queries.time[query]
-        return cast(self.history).items.knows(items, times)
+        return participants(self.history).items.knows(items, times)
 
-    def unlisted(self, slate: Slate) -> Floats:
+    def unlisted(self, slate: ItemBatch) -> Floats:
         """[Q] the catalogue's weight outside the slate."""
         catalogue, shelves = self.tables.catalogue, self.shelves
         listed = catalogue.weight(shelves, slate.items).sum(axis=1, dtype=np.float64)
-        newer = np.maximum(cast(self.history).items.count(self.queries.time) - len(self.tables.items), 0)
+        newer = np.maximum(participants(self.history).items.count(self.queries.time) - len(self.tables.items), 0)
         return (
             np.maximum(catalogue.totals[shelves] - listed, 0) + (1 + newer * (shelves == 0)) * catalogue.spare[shelves]
         )
 
-    def evidence(self, slate: Slate, unlisted: Floats) -> Evidence:
+    def evidence(self, slate: ItemBatch, unlisted: Floats) -> ItemEvidence:
         sums = np.ascontiguousarray(np.moveaxis(slate.sums[slate.rows], 2, 0))
         length = self.own.lengths[:, None]
         # What each faded count would be for an item that was in every set.
@@ -135,7 +139,7 @@ class Scene:
         }
         pattern = sums[c.PATTERN].astype(np.uint16) + 1 + SPECIAL
         pattern[:, :SPECIAL] = 1 + np.arange(SPECIAL)
-        return Evidence(features, pattern, prior)
+        return ItemEvidence(features, pattern, prior)
 
     def _now(self) -> Floats:
         last = np.append(self.own.last, 0)[self.own.bounds[:-1]]

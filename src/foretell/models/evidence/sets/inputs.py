@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from foretell.base.arrays import Ints
-from foretell.models.evidence.sets.features import PATTERNS, Evidence, Scene, Slate
-from foretell.models.head import Inputs
-from foretell.models.sets.examples import Examples
+from foretell.learning.head import Inputs
+from foretell.models.evidence.sets.features import PATTERNS, ItemBatch, ItemEvidence, SetContext
+from foretell.tasks.next_set.examples import SetExamples
 
 AGES = 4
 """Without a shared clock, the head is told how many sets came after the one it trains on. A forecast has none."""
@@ -26,7 +26,7 @@ class Encoder:
     """Whether the fit saw several relations."""
 
     @classmethod
-    def of(cls, examples: Examples, related: bool) -> Self:
+    def of(cls, examples: SetExamples, related: bool) -> Self:
         relations = examples.queries.relation
         return cls(_commonest(examples.items, _ITEMS), _commonest(relations[relations >= 0], _RELATIONS), related)
 
@@ -38,7 +38,7 @@ class Encoder:
     def contexts(self) -> int:
         return AGES + len(self.relations)
 
-    def inputs(self, scene: Scene, slate: Slate, evidence: Evidence, ages: Ints) -> Inputs:
+    def inputs(self, scene: SetContext, slate: ItemBatch, evidence: ItemEvidence, ages: Ints) -> Inputs:
         tokens = np.stack([evidence.pattern, _code(self.items, slate.items, 1 + PATTERNS)], axis=2)
         contexts = np.stack([ages, _code(self.relations, scene.queries.relation, AGES)], axis=1)
         return Inputs(evidence.stacked(), tokens.astype(np.uint16), contexts.astype(np.int32))

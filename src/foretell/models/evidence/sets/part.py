@@ -9,38 +9,39 @@ from foretell.base.arrays import Floats
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
 from foretell.graph.sets import sequences
-from foretell.models.contract import Account, Job, Reason
-from foretell.models.evidence.sets.account import account, popular
-from foretell.models.evidence.sets.features import OTHERS, SPECIAL, Scene, Slate
+from foretell.learning.odds import sigmoid
+from foretell.models.evidence.sets.attribution import account, popular
+from foretell.models.evidence.sets.features import OTHERS, SPECIAL, ItemBatch, SetContext
 from foretell.models.evidence.sets.inputs import Encoder
-from foretell.models.evidence.sets.tables import Tables
-from foretell.models.evidence.sets.training import Weigher, fit_weigher
+from foretell.models.evidence.sets.tables import SetStatistics
+from foretell.models.evidence.sets.training import InclusionHead, fit_weigher
 from foretell.models.evidence.settings import Evidence
-from foretell.models.odds import sigmoid
-from foretell.models.sets.asking import bounded
-from foretell.models.sets.contract import Catalogue, Inclusion
-from foretell.models.sets.examples import Corpus
+from foretell.tasks.explain import Attribution, Reason
+from foretell.tasks.fitting import FitJob
+from foretell.tasks.next_set.asking import bounded
+from foretell.tasks.next_set.examples import SetCorpus
+from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
 
 
 @dataclass(frozen=True)
 class SetEvidence:
-    tables: Tables
+    tables: SetStatistics
     encoder: Encoder
-    weigher: Weigher | None
+    weigher: InclusionHead | None
     """None where there were too few sets to train a head."""
     candidates: int
 
     @classmethod
-    def fit(cls, settings: Evidence, job: Job) -> Self:
+    def fit(cls, settings: Evidence, job: FitJob) -> Self:
         history = job.history
-        corpus = Corpus.of(history, job.seed)
+        corpus = SetCorpus.of(history, job.seed)
         encoder = Encoder.of(corpus.examples, corpus.sequences.by_relation)
         weigher = fit_weigher(settings, history, corpus, encoder, job.seed)
-        tables = Tables.count(corpus.sequences, corpus.owners, history.kind != "sequences")
+        tables = SetStatistics.count(corpus.sequences, corpus.owners, history.kind != "sequences")
         return cls(tables, encoder, weigher, settings.candidates)
 
     @property
-    def catalogue(self) -> Catalogue:
+    def catalogue(self) -> ItemPrior:
         return self.tables.catalogue
 
     def include(self, history: History, queries: Rows) -> Inclusion:
@@ -52,7 +53,7 @@ class SetEvidence:
         chances, counts = sigmoid(logits[:, SPECIAL:]) * (items >= 0), np.exp(logits[:, :SPECIAL])
         return Inclusion(items, chances, counts[:, OTHERS] / unlisted, chances.sum(axis=1) + counts.sum(axis=1))
 
-    def explain(self, history: History, query: Rows) -> Account:
+    def explain(self, history: History, query: Rows) -> Attribution:
         item = int(query.object[0])
         scene = self._scene(history, query._replace(relation=np.maximum(query.relation, OPEN)))
         slate = scene.slate(self.candidates)
@@ -66,12 +67,12 @@ class SetEvidence:
         chance = float(bounded(weight * self.include(history, scene.queries).scale)[0])
         words = "Nothing in {subject}'s latest sets points to {object}, so only its popularity counts."
         reasons = [Reason("habit", words, 0.0, {}), popular(scene, item, 0.0)]
-        return Account(chance, reasons, np.empty(0, np.int32), np.empty(0), [])
+        return Attribution(chance, reasons, np.empty(0, np.int32), np.empty(0), [])
 
-    def _scene(self, history: History, queries: Rows) -> Scene:
-        return Scene.of(history, sequences(history), self.tables, queries, self.encoder.related)
+    def _scene(self, history: History, queries: Rows) -> SetContext:
+        return SetContext.of(history, sequences(history), self.tables, queries, self.encoder.related)
 
-    def _logits(self, scene: Scene, slate: Slate, unlisted: Floats) -> Floats:
+    def _logits(self, scene: SetContext, slate: ItemBatch, unlisted: Floats) -> Floats:
         evidence = scene.evidence(slate, unlisted)
         if self.weigher is None:
             return evidence.prior

@@ -9,25 +9,25 @@ import numpy as np
 from foretell.base.arrays import Array, Bools, Floats, Ints
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.sets import Sequences, Sets
-from foretell.models.sets.contract import Catalogue
-from foretell.models.sets.links import Links, links, transitions
-from foretell.models.sets.popularity import shares
+from foretell.tasks.next_set.links import ItemLinks, links, transitions
+from foretell.tasks.next_set.popularity import shares
+from foretell.tasks.next_set.protocol import ItemPrior
 
 TRAITS = ("share", "recent", "latest", "small", "reach", "fresh", "again", "stays", "lateness", "company")
-"""The columns of `Tables.traits`. Each is defined in `_traits`."""
+"""The columns of `SetStatistics.traits`. Each is defined in `_traits`."""
 
 _MEAN_COSINE = 0.04
 
 
 @dataclass(frozen=True)
-class Tables:
-    catalogue: Catalogue
+class SetStatistics:
+    catalogue: ItemPrior
     """The share of recent sets that hold each item."""
     items: Ints
     """Sorted."""
     traits: Floats
     """[items + 1, TRAITS]. The last row is for any other item."""
-    links: tuple[Links, Links, Links]
+    links: tuple[ItemLinks, ItemLinks, ItemLinks]
     """From an item to those in the next set, to those of the same subjects, and to those in the same set."""
     longest_wait: float
     """Few sets come later than this after the one before. A longer wait counts as this long."""
@@ -69,7 +69,7 @@ class Tables:
         return places
 
 
-def _relative(table: Links) -> Links:
+def _relative(table: ItemLinks) -> ItemLinks:
     """Cosines rise as data accumulates, so they are scaled to a fixed mean."""
     total = max(float(table.strengths.sum(dtype=np.float64)), 1e-9)
     return table._replace(strengths=table.strengths * np.float32(_MEAN_COSINE * len(table.strengths) / total))

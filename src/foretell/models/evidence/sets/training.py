@@ -7,17 +7,17 @@ import numpy as np
 
 from foretell.base.arrays import Floats, Ints, among, paired
 from foretell.base.progress import track
-from foretell.base.threads import chunks, spread
+from foretell.base.threads import chunks, thread_map
 from foretell.graph.history import History
-from foretell.models.evidence.sets.features import LEAD, OTHERS, SPECIAL, UNSEEN, Scene, Slate
+from foretell.learning.head import Head, HeadShape, Inputs, Loss, Scaler, Schedule, train
+from foretell.learning.logistic import fit_logistic
+from foretell.learning.odds import log_softmax, sigmoid
+from foretell.models.evidence.sets.features import LEAD, OTHERS, SPECIAL, UNSEEN, ItemBatch, SetContext
 from foretell.models.evidence.sets.inputs import AGES, Encoder
-from foretell.models.evidence.sets.tables import Tables
+from foretell.models.evidence.sets.tables import SetStatistics
 from foretell.models.evidence.settings import Evidence
-from foretell.models.head import Head, Inputs, Loss, Scaler, Schedule, Shape, train
-from foretell.models.odds import log_softmax, sigmoid
-from foretell.models.sets.examples import Corpus, Examples
-from foretell.models.sets.folds import deal
-from foretell.models.sets.logistic import fit_logistic
+from foretell.tasks.next_set.examples import SetCorpus, SetExamples
+from foretell.tasks.next_set.folds import deal
 
 _ROWS = 40  # of each query that the head trains on
 _LEAST_QUERIES = 40  # with fewer, plain smoothed counts forecast better than a head
@@ -26,7 +26,7 @@ _CALIBRATED = 4000  # queries
 _RANKING = 1.0  # the weight of the softmax in the loss
 
 
-class Answers(NamedTuple):
+class SetTargets(NamedTuple):
     """For the rows that were drawn, [Q, C]."""
 
     counts: Floats
@@ -37,7 +37,7 @@ class Answers(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Weigher:
+class InclusionHead:
     """The head, and the line that undoes what the softmax and an early stop have done to its calibration."""
 
     head: Head
@@ -48,7 +48,9 @@ class Weigher:
         return np.vecdot(_terms(self.head(inputs)[..., 0] + prior), self.factors)
 
 
-def fit_weigher(settings: Evidence, history: History, corpus: Corpus, encoder: Encoder, seed: int) -> Weigher | None:
+def fit_weigher(
+    settings: Evidence, history: History, corpus: SetCorpus, encoder: Encoder, seed: int
+) -> InclusionHead | None:
     rng = np.random.default_rng(seed)
     ordered = history.kind != "sequences"
     # On a shared clock this is one of several questions that a fit prepares, so it gets fewer queries and passes.
@@ -63,22 +65,22 @@ def fit_weigher(settings: Evidence, history: History, corpus: Corpus, encoder: E
         for owners, examples in folds
     ]
     scaler: Scaler | None = None
-    parts: list[tuple[Inputs, Answers]] = []
+    parts: list[tuple[Inputs, SetTargets]] = []
     # The last fold comes first: on a shared clock it has the longest histories, and so sets the features' ranges.
     for owners, work in track(rounds[::-1], "Gathering evidence"):
-        tables = Tables.count(corpus.sequences, owners, ordered)
+        tables = SetStatistics.count(corpus.sequences, owners, ordered)
 
-        def draw(some: tuple[Examples, int], tables: Tables = tables) -> tuple[Inputs, Answers]:
-            scene = Scene.of(history, corpus.sequences, tables, some[0].queries, encoder.related)
+        def draw(some: tuple[SetExamples, int], tables: SetStatistics = tables) -> tuple[Inputs, SetTargets]:
+            scene = SetContext.of(history, corpus.sequences, tables, some[0].queries, encoder.related)
             return _draw(scene, some[0], encoder, settings.candidates, width, np.random.default_rng(some[1]))
 
-        drawn = spread(draw, work)
+        drawn = thread_map(draw, work)
         scaler = scaler or Scaler.fit(np.concatenate([inputs.features[:: len(work) // 12 + 1] for inputs, _ in drawn]))
         parts += [(inputs._replace(features=scaler.pack(inputs.features)), answers) for inputs, answers in drawn]
     assert scaler is not None
     inputs = Inputs(*map(np.concatenate, zip(*(inputs for inputs, _ in parts), strict=True)))
-    answers = Answers(*map(np.concatenate, zip(*(answers for _, answers in parts), strict=True)))
-    shape = Shape(inputs.features.shape[2], encoder.tokens, encoder.contexts, 1, settings.width, LEAD)
+    answers = SetTargets(*map(np.concatenate, zip(*(answers for _, answers in parts), strict=True)))
+    shape = HeadShape(inputs.features.shape[2], encoder.tokens, encoder.contexts, 1, settings.width, LEAD)
     least_steps = int(np.clip(len(answers.prior) // 4, 100, 400))
     schedule = Schedule(settings.passes * (1 if ordered else 2), batch=128, least_steps=least_steps)
     head = train(shape, scaler, inputs, inclusion_loss(answers), schedule, seed)
@@ -88,7 +90,9 @@ def fit_weigher(settings: Evidence, history: History, corpus: Corpus, encoder: E
     logits = np.concatenate([head.forward(inputs.take(chosen[part])).outputs for part in chunks(len(chosen), _CHUNK)])
     terms = _terms(logits[..., 0] + prior).reshape(-1, SPECIAL + 2)
     hits, trials = (weights * counts).ravel(), (weights * _trials(counts)).ravel()
-    return Weigher(head, fit_logistic(terms, hits, trials, [1] + [0] * (SPECIAL + 1), [0.5] + [None] * (SPECIAL + 1)))
+    return InclusionHead(
+        head, fit_logistic(terms, hits, trials, [1] + [0] * (SPECIAL + 1), [0.5] + [None] * (SPECIAL + 1))
+    )
 
 
 def _terms(logits: Floats) -> Floats:
@@ -102,7 +106,7 @@ def _trials(counts: Floats) -> Floats:
     return 1 + counts * (np.arange(counts.shape[1]) < SPECIAL)
 
 
-def inclusion_loss(answers: Answers) -> Loss:
+def inclusion_loss(answers: SetTargets) -> Loss:
     """Binary cross-entropy for the items, a count's likelihood for the special rows, and a softmax over all.
 
     The softmax gives each set the same say however large it is, and leaves a query's level to the other two.
@@ -128,13 +132,13 @@ def inclusion_loss(answers: Answers) -> Loss:
 
 
 def _draw(
-    scene: Scene, examples: Examples, encoder: Encoder, others: int, width: int, rng: np.random.Generator
-) -> tuple[Inputs, Answers]:
+    scene: SetContext, examples: SetExamples, encoder: Encoder, others: int, width: int, rng: np.random.Generator
+) -> tuple[Inputs, SetTargets]:
     """Evidence and answers for `width` rows of each query, drawn so that weighted sums over them are unbiased."""
     slate = scene.slate(others)
     spare = [(0, 0), (0, max(width + 1 - slate.items.shape[1], 0))]
     items, rows = (np.pad(part, spare, constant_values=-1) for part in (slate.items, slate.rows))
-    slate = Slate(items, rows, slate.sums)
+    slate = ItemBatch(items, rows, slate.sums)
     each = np.arange(examples.size)[:, None]
     counts = examples.hold(each, slate.items).astype(np.float32)
     query, items = examples.pairs()
@@ -157,4 +161,4 @@ def _draw(
     drawn = slate.pick(kept)
     evidence = scene.evidence(drawn, scene.unlisted(slate))
     inputs = encoder.inputs(scene, drawn, evidence, np.minimum(examples.age, AGES - 1))
-    return inputs, Answers(np.take_along_axis(counts, kept, 1), weights.astype(np.float32), evidence.prior)
+    return inputs, SetTargets(np.take_along_axis(counts, kept, 1), weights.astype(np.float32), evidence.prior)

@@ -8,24 +8,25 @@ import numpy as np
 from foretell.base.arrays import Array, Floats
 from foretell.base.errors import Unsupported
 from foretell.base.threads import chunks
-from foretell.base.workers import scatter
+from foretell.base.workers import cluster_map
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_times, next_times
-from foretell.models.contract import Job, oriented
+from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, train
 from foretell.models.evidence.events import features as f
-from foretell.models.evidence.events.describe import Lens
-from foretell.models.evidence.events.sheets import triple_sheets
-from foretell.models.evidence.events.study import FOLDS, Reader, study
+from foretell.models.evidence.events.batch import triple_batch
+from foretell.models.evidence.events.describe import EventStatistics
+from foretell.models.evidence.events.training import FOLDS, ChunkReader, training_set
 from foretell.models.evidence.settings import Evidence
 from foretell.models.evidence.timing import rhythm
-from foretell.models.evidence.timing.kicks import kicked_rates, kicks_from
+from foretell.models.evidence.timing.excitation import excitation_from, excited_rates
 from foretell.models.evidence.timing.shortlist import shortlist
-from foretell.models.head import Head, Inputs, Scaler, Schedule, Shape, train
-from foretell.models.timing import survival
-from foretell.models.timing.cases import draw_cases
-from foretell.models.timing.hazard import Hazard
-from foretell.models.timing.sequels import Sequels, sequels
+from foretell.tasks.fitting import FitJob
+from foretell.tasks.predict.ranker import oriented
+from foretell.tasks.when import survival
+from foretell.tasks.when.cases import draw_cases
+from foretell.tasks.when.follow_ups import FollowUpRules, sequels
+from foretell.tasks.when.hazard import Hazard
 
 _INTERVALS = 32
 _CASES_PER_EVENT, _LEAST_CASES = 4, 6000
@@ -34,10 +35,10 @@ _SCHEDULE = Schedule(passes=3, batch=512, rate=0.004, decay=2, table_decay=10, o
 
 
 @dataclass(frozen=True)
-class Horizon:
+class HazardFeatures:
     """All that turns a history into evidence about the future, which is cut into intervals at `edges`."""
 
-    lens: Lens
+    lens: EventStatistics
     kicks: Floats
     edges: Floats
     overall: Floats
@@ -47,9 +48,9 @@ class Horizon:
     def evidence(self, history: History, queries: Rows, after: Floats) -> tuple[Inputs, Floats]:
         """The head's inputs, and the signals for each interval."""
         lens, edges = self.lens, self.edges
-        sheets = triple_sheets(history.index, lens, oriented(queries, "object", history.flip))
+        sheets = triple_batch(history.index, lens, oriented(queries, "object", history.inverse_bit))
         past = latest_times(history.index, queries, rhythm.TIMES)
-        kicked = kicked_rates(
+        kicked = excited_rates(
             history, lens.rules, self.kicks, queries, after[:, None] + (edges[:-1] + edges[1:] - 1) / 2
         )
         kicked = np.log(kicked * np.exp(-self.overall) + 0.05)
@@ -65,12 +66,12 @@ class Horizon:
 
 @dataclass(frozen=True)
 class TimingEvidence:
-    horizon: Horizon
-    sequels: Sequels
+    horizon: HazardFeatures
+    sequels: FollowUpRules
     head: Head
 
     @classmethod
-    def fit(cls, settings: Evidence, job: Job) -> Self:
+    def fit(cls, settings: Evidence, job: FitJob) -> Self:
         history, rng = job.history, np.random.default_rng(job.seed)
         span = history.latest - history.earliest
         if span < 1:
@@ -84,15 +85,15 @@ class TimingEvidence:
         waits = next_times(history.index, cases._replace(time=opens)) - opens
         outcomes = survival.Outcomes.of(waits, history.latest + 1 - opens, edges)
 
-        studied = study(settings, job)
+        studied = training_set(settings, job)
         lens = studied.lens
-        kicks = kicks_from(history, lens.rules, studied.counts, studied.queries.size)
-        horizon = Horizon(
+        kicks = excitation_from(history, lens.rules, studied.counts, studied.queries.size)
+        horizon = HazardFeatures(
             lens, kicks, edges, outcomes.overall(edges), rhythm.weekly_profile(history, lens.day, lens.monday)
         )
 
-        def reader(fold: Lens, counts: Floats) -> Reader:
-            kicks = kicks_from(history, lens.rules, counts, studied.queries.size * (FOLDS - 1) // FOLDS + 1)
+        def reader(fold: EventStatistics, counts: Floats) -> ChunkReader:
+            kicks = excitation_from(history, lens.rules, counts, studied.queries.size * (FOLDS - 1) // FOLDS + 1)
             own = replace(horizon, lens=fold, kicks=kicks)
 
             def read(which: slice) -> tuple[Array, ...]:
@@ -103,7 +104,7 @@ class TimingEvidence:
 
         features, tokens, contexts, signals = studied.gather(cases.time, reader, _CHUNK)
         outputs = survival.output_count(edges)
-        shape = Shape(features.shape[-1], lens.token_count, lens.context_count, outputs, settings.width, lead=0)
+        shape = HeadShape(features.shape[-1], lens.token_count, lens.context_count, outputs, settings.width, lead=0)
         loss = survival.survival_loss(outcomes, signals, horizon.overall, edges)
         head = train(shape, Scaler.fit(features), Inputs(features, tokens, contexts), loss, _SCHEDULE, job.seed)
         return cls(horizon, sequels(job), head)
@@ -122,7 +123,7 @@ class TimingEvidence:
             return survival.log_odds(self.head(inputs), signals, horizon.overall, horizon.edges)
 
         parts, logits = chunks(queries.size, _CHUNK), np.empty((queries.size, len(horizon.overall)), np.float32)
-        for chunk, found in zip(parts, scatter(work, parts, "Timing"), strict=True):
+        for chunk, found in zip(parts, cluster_map(work, parts, "Timing"), strict=True):
             logits[order[chunk]] = found
         return survival.hazard_from(logits, horizon.edges)
 

@@ -5,7 +5,7 @@ import numpy as np
 from foretell.base.arrays import Floats
 from foretell.data.rows import TIMELESS
 from foretell.graph.history import History
-from foretell.models.timing.survival import SIGNALS
+from foretell.tasks.when.survival import SIGNALS
 
 TIMES = 12  # of a triple's latest times are looked at
 _LOUD = 4  # puts shares on the scale of the other signals, which are logarithms

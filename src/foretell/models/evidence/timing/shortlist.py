@@ -6,13 +6,13 @@ import polars as pl
 from foretell.base.arrays import Bools
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.history import History
-from foretell.models.timing.sequels import Sequels
+from foretell.tasks.when.follow_ups import FollowUpRules
 
 _EVENTS = 300_000  # of the latest that match are looked at
 _SEQUELS = 4  # of each relation
 
 
-def shortlist(history: History, sequels: Sequels, pattern: Rows, size: int) -> Rows:
+def shortlist(history: History, sequels: FollowUpRules, pattern: Rows, size: int) -> Rows:
     """Triples that match `pattern`, one row whose OPEN parts match anything, as of its time.
 
     They are the `size` most active ones, and as many that the rules, or just the pairs' activity, suggest.
@@ -62,7 +62,7 @@ def shortlist(history: History, sequels: Sequels, pattern: Rows, size: int) -> R
     return Rows._make([*(column.to_numpy(writable=True) for column in triples), np.full(triples.height, time)])
 
 
-def _rules(sequels: Sequels, relation: int, bipartite: bool) -> pl.DataFrame:
+def _rules(sequels: FollowUpRules, relation: int, bipartite: bool) -> pl.DataFrame:
     rules = pl.DataFrame(sequels._asdict()).select(
         pl.col("first").cast(pl.Int32).alias("relation"), pl.col("then").cast(pl.Int32), "reverse", "share"
     )

@@ -1,0 +1,163 @@
+"""`extract`: new facts from text."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from foretell.base.arrays import Floats, Ints
+from foretell.base.errors import ForetellError, number, whole_number
+from foretell.data.events import NAMES
+from foretell.extraction.features import Bags, bags_of
+from foretell.extraction.lexicon import Lexicon
+from foretell.extraction.scorer import LabelledMentions, read_mentions
+from foretell.extraction.sentences import LinkedMention, read_sentences
+from foretell.forecaster.forecaster import Forecaster
+from foretell.forecaster.queries import echo, resolve
+from foretell.graph.lookup import have_happened
+from foretell.learning.odds import logit, sigmoid
+from foretell.tasks.check import verdicts_of
+
+_SUPPORT = 3  # sentences that count for a fact; more would let many faint hints add up to a certainty
+_LOUDEST = 3.0  # log-odds: the most that the graph may say for or against a fact
+_FEWEST_STATED = 5  # mentions of known facts, for distant supervision
+
+Lesson = tuple[LinkedMention, list[str]]
+"""A mention, and the relations that it states."""
+
+
+def extract(
+    sentences: Any,
+    model: Forecaster | None = None,
+    *,
+    labelled: Any = None,
+    threshold: float = 0.5,
+    k: int | None = None,
+    graph_weight: float = 0.5,
+    include_known: bool = False,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """The facts that `sentences` state, likeliest first, in a table that `Forecaster.update` takes as it is.
+
+    Each has a `probability`, the `text_probability` and `graph_probability` that it combines, its number of
+    `mentions`, and its best `sentences`.
+
+    Args:
+        sentences: A list of texts, a .txt file, or a table or file with a `sentence` column. Entities are marked as
+            [[name]] or [[name|words]], given in `subject` and `object` columns, or found by the model's names.
+        model: A model of the graph. It supplies the names, and `check` for a second opinion.
+        labelled: Sentences to learn from, with a `relation` column. Without them, a sentence that names both ends of
+            one of the model's facts is taken to state it.
+        threshold: Leave out facts with a lower probability.
+        k: The most facts to return.
+        graph_weight: The weight of the graph's log-odds beside the text's. With 0, only the text counts.
+        include_known: Also list facts that the model already has.
+    """
+    if model is None and labelled is None:
+        raise ForetellError("extract needs something to learn from: a model of the graph, or labelled sentences.")
+    if model is not None and not isinstance(model, Forecaster):
+        raise ForetellError("model takes a fitted model, from ft.fit or ft.load.")
+    if model is not None and not model.store.has_relations:
+        raise ForetellError("This model's events have no relations, so there are none to look for in text.")
+    number("threshold", threshold, most=1)
+    number("graph_weight", graph_weight, most=10)
+    k, seed = None if k is None else whole_number("k", k), whole_number("seed", seed, least=0)
+
+    lexicon = Lexicon(None if model is None else model.store)
+    found = read_sentences(sentences, lexicon)
+    unordered = [one.reversed() for one in found if not one.ordered]
+    found += unordered
+    if labelled is None:
+        assert model is not None
+        positions, lessons = _distant_lessons(found, model)
+    else:
+        lessons = _given_lessons(read_sentences(labelled, lexicon, labelled=True), model, bool(unordered))
+        positions = len(found) + np.arange(len(lessons))
+    facts = _weighed(_stated(found, positions, lessons, seed), model, graph_weight)
+    facts = facts.filter(pl.col("probability") >= threshold, ~pl.col("known") | bool(include_known))
+    facts = facts.sort("probability", *NAMES, descending=[True, False, False, False])[:k]
+    columns = (*NAMES, "probability", "text_probability", "graph_probability", "known", "mentions", "sentences")
+    return facts.select(pl.int_range(1, pl.len() + 1).alias("rank"), *columns, pl.exclude(columns))
+
+
+def _given_lessons(examples: list[LinkedMention], model: Forecaster | None, both_ways: bool) -> list[Lesson]:
+    """With `both_ways`, each example also teaches that it does not state its relation the other way round."""
+
+    def named(relation: str) -> str:
+        known = -1 if model is None else model.store.relations.find(relation)
+        return relation if model is None or known < 0 else model.store.relations.names[known]
+
+    lessons = [(one, [] if one.relation is None else [named(one.relation)]) for one in examples]
+    if not any(relations for _, relations in lessons):
+        raise ForetellError("No labelled sentence has a relation.")
+    given = {(one.subject, one.object) for one in examples}
+    return lessons + [(one.reversed(), []) for one in examples if both_ways and (one.object, one.subject) not in given]
+
+
+def _distant_lessons(found: list[LinkedMention], model: Forecaster) -> tuple[Ints, list[Lesson]]:
+    """The mentions of two known entities, each with the relations that the graph has between them."""
+    store, ends = model.store, ["subject", "object"]
+    names = {"subject": [one.subject for one in found], "object": [one.object for one in found]}
+    rows = resolve(store, None, names, "fallback").rows
+    pairs = pl.DataFrame({"subject": rows.subject, "object": rows.object}).with_row_index("position")
+    graph = pl.DataFrame(dict(zip(NAMES, store.history.rows[:3], strict=True)))
+    if store.layout.undirected:
+        graph = pl.concat([graph, graph.with_columns(subject="object", object="subject")])
+    pairs = pairs.filter(pl.min_horizontal(ends) >= 0).join(graph.unique(), on=ends, how="left")
+    pairs = pairs.group_by("position").agg(pl.col("relation").drop_nulls().sort()).sort("position")
+    lessons = [(found[at], [store.relations.names[r] for r in relations]) for at, relations in pairs.iter_rows()]
+    stated = sum(bool(relations) for _, relations in lessons)
+    if stated < _FEWEST_STATED:
+        raise ForetellError(
+            f"Only {stated} of the sentences name both ends of a known fact, and learning how facts are worded takes "
+            f"at least {_FEWEST_STATED}. Add sentences about known facts, or give labelled sentences."
+        )
+    return pairs["position"].to_numpy().astype(np.int64), lessons
+
+
+def _stated(found: list[LinkedMention], positions: Ints, lessons: Sequence[Lesson], seed: int) -> pl.DataFrame:
+    """What the text alone says of each fact. Lessons at `positions` past those of `found` are further mentions."""
+    distant = positions[0] < len(found)
+    relations = {name: place for place, name in enumerate(sorted({r for _, names in lessons for r in names}))}
+    pairs: dict[frozenset[str], int] = {}
+    examples = LabelledMentions(
+        positions,
+        Bags.of([relations[name] for name in names] for _, names in lessons),
+        np.array([pairs.setdefault(frozenset((one.subject, one.object)), len(pairs)) for one, _ in lessons]),
+    )
+    bags = bags_of(one.mention for one in (found if distant else [*found, *(one for one, _ in lessons)]))
+    readings = read_mentions(bags, examples, np.arange(len(found)), distant, seed)
+
+    sources = [(one.subject, one.object, one.sentence) for one in found]
+    table = pl.DataFrame(sources, ["subject", "object", "sentence"], orient="row")
+    table = table[np.repeat(np.arange(len(found)), readings.relations.shape[1])].with_columns(
+        relation=pl.Series(list(relations)).gather(readings.relations.ravel()), chance=readings.probabilities.ravel()
+    )
+    table = table.sort("chance", "sentence", descending=[True, False]).unique(
+        [*NAMES, "sentence"], keep="first", maintain_order=True
+    )
+    best = pl.col("chance").head(_SUPPORT)
+    return table.group_by(NAMES).agg(
+        text_probability=1 - (1 - best).product(),
+        mentions=pl.len().cast(pl.Int64),
+        sentences=pl.col("sentence").head(_SUPPORT).filter(best >= best.max() / 2),
+    )
+
+
+def _weighed(facts: pl.DataFrame, model: Forecaster | None, weight: float) -> pl.DataFrame:
+    """With the graph's opinion, as a likelihood ratio. It has none on a fact with a name that it does not know."""
+    text = facts["text_probability"].to_numpy()
+    graph: Floats = np.full(len(facts), np.nan)
+    known = np.zeros(len(facts), bool)
+    if model is not None:
+        history = model.store.history
+        asked = resolve(model.store, facts.select(NAMES), {}, "fallback")
+        known = have_happened(history, asked.rows)
+        if weight and "check" in model.tasks:
+            graph[~asked.fallback] = verdicts_of(model.answerer("check"), history, asked.rows.take(~asked.fallback))[0]
+        facts = facts.with_columns(echo(model.store, asked, np.arange(len(facts)), {})[3:])
+    odds = logit(text) + weight * np.clip(np.nan_to_num(logit(graph)), -_LOUDEST, _LOUDEST)
+    return facts.with_columns(
+        probability=sigmoid(odds), graph_probability=pl.Series(graph, nan_to_null=True), known=known
+    )

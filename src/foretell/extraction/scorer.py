@@ -1,0 +1,163 @@
+"""The text model: a mention's score for a relation is the sum of its word vectors times the relation's vector.
+
+Each relation is a yes-or-no question of its own, since a sentence may state several, or none. The examples are
+split into folds by entity pair, and one model is fitted without each fold. An example is scored by the model that
+has not seen it, and any other mention by the mean of all.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+
+from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.kernels import kernel
+from foretell.base.progress import track
+from foretell.base.threads import chunks, thread_map
+from foretell.extraction.features import Bags
+from foretell.learning.odds import sigmoid
+
+_FOLDS = 5
+_SIZE = 32
+_RATE = 0.6
+RELATION_PACE = 0.05  # of the rate: every example moves every relation, but few words
+_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 50_000, 5, 100
+_SCORES = 2**21  # held at once
+_KEPT = 4  # relations for each mention
+
+
+class LabelledMentions(NamedTuple):
+    """Mentions to learn from."""
+
+    mentions: Ints
+    """Their positions among all mentions."""
+    relations: Bags
+    """What each states. It may be nothing."""
+    pairs: Ints
+    """A number from 0 that is the same for the same two entities."""
+
+
+class RelationScores(NamedTuple):
+    """For each mention, its likeliest relations [M, K] and their probabilities."""
+
+    relations: Ints
+    probabilities: Floats
+
+
+def read_mentions(bags: Bags, examples: LabelledMentions, wanted: Ints, incomplete: bool, seed: int) -> RelationScores:
+    """Learn from `examples`, and score the mentions at the positions `wanted`.
+
+    With `incomplete`, an example may state relations that it is not labelled with, as in distant supervision.
+    """
+    rng = np.random.default_rng(seed)
+    count = int(examples.relations.ids.max()) + 1
+    truth = _matrix(examples.relations, count, scaled=False)
+    folds = np.full(len(bags.starts) - 1, -1)
+    folds[examples.mentions] = rng.permutation(examples.pairs.max() + 1)[examples.pairs] % _FOLDS
+    features = int(bags.ids.max()) + 1
+    everything = _matrix(bags, features, scaled=True)
+
+    def fit(fold: int) -> tuple[Floats, Floats, Floats]:
+        chosen = np.flatnonzero(folds[examples.mentions] != fold)
+        own, labels = bags.take(examples.mentions[chosen]), examples.relations.take(chosen)
+        words, relations, bias = _train(own, labels, features, count, np.random.default_rng([seed, fold]))
+        return everything @ words, relations, bias
+
+    models = thread_map(fit, range(_FOLDS))
+
+    def scores(which: Ints) -> Floats:
+        shares = np.where(folds[which] < 0, 1 / _FOLDS, np.arange(_FOLDS)[:, None] == folds[which])
+        each = (sums[which] @ relations.T + bias for sums, relations, bias in models)
+        return np.sum([share[:, None] * score for share, score in zip(shares, each, strict=True)], axis=0)
+
+    size = max(_SCORES // count, 1)
+    sample = rng.permutation(len(examples.mentions))[:size]
+    held_out, stated = scores(examples.mentions[sample]), truth[sample].toarray() > 0
+    # A relation that only one fold has cannot be found by the model without it, which says nothing of the others.
+    own_folds = folds[examples.mentions[sample]]
+    fair = np.sum([stated[own_folds == fold].any(axis=0) for fold in range(_FOLDS)], axis=0) > 1
+    held_out, stated = held_out[:, fair].ravel(), stated[:, fair].ravel()
+    slope, shift = _calibration(held_out, stated)
+    coverage = _coverage(sigmoid(slope * held_out[stated] + shift)) if incomplete else 1.0
+
+    found = []
+    for chunk in track(chunks(len(wanted), size), "Reading"):
+        chances = sigmoid(slope * scores(wanted[chunk]) + shift)
+        best = np.argsort(-chances, axis=1, kind="stable")[:, :_KEPT]
+        chances = np.take_along_axis(chances, best, 1)
+        found.append((best, np.minimum(chances / coverage, 0.95 + 0.05 * chances)))
+    return RelationScores(*(np.concatenate(column) for column in zip(*found, strict=True)))
+
+
+def _matrix(bags: Bags, width: int, scaled: bool) -> csr_array:
+    lengths = np.diff(bags.starts)
+    weights = np.repeat(np.maximum(lengths, 1) ** (-0.5 * scaled), lengths).astype(np.float32)
+    return csr_array((weights, bags.ids, bags.starts), (len(lengths), width))
+
+
+def _calibration(scores: Floats, stated: Bools) -> tuple[float, float]:
+    """A slope and a shift of the scores, by maximum likelihood with a weak prior on leaving them as they are."""
+    signs = np.where(stated, 1.0, -1.0)
+
+    def loss(change: Floats) -> tuple[float, Floats]:
+        odds = signs * ((1 + change[0]) * scores + change[1])
+        slopes = -signs * sigmoid(-odds)
+        return change @ change + np.logaddexp(0, -odds).sum(), 2 * change + np.array([slopes @ scores, slopes.sum()])
+
+    change = minimize(loss, np.zeros(2), jac=True, bounds=[(-0.9, 2), (None, None)]).x
+    return 1 + change[0], change[1]
+
+
+def _coverage(chances: Floats) -> float:
+    """The share of stated facts that have a label: the chance of one where the sentence leaves least doubt.
+
+    This is Elkan and Noto's (KDD 2008) estimate, from the surer half of the labelled examples.
+    """
+    return max(float(np.sort(chances)[len(chances) // 2 :].mean()), 0.2) if len(chances) else 1.0
+
+
+def _train(bags: Bags, labels: Bags, features: int, count: int, rng: np.random.Generator) -> tuple[Floats, ...]:
+    """Word vectors [F, D], relation vectors [R, D] and biases [R]. A word never seen keeps the vector 0."""
+    size = len(bags.starts) - 1
+    words = np.zeros((features, _SIZE), np.float32)
+    relations = rng.standard_normal((count, _SIZE), np.float32) / np.float32(np.sqrt(_SIZE))
+    stated = np.bincount(labels.ids, minlength=count)
+    bias = np.log((stated + 1) / (size - stated + 1)).astype(np.float32)
+    epochs = min(max(_STEPS // max(size, 1), _FEWEST_EPOCHS), _MOST_EPOCHS)
+    for epoch in range(epochs):
+        descend(words, relations, bias, bags, labels, rng.permutation(size), _RATE * (1 - epoch / epochs))
+    return words, relations, bias
+
+
+@kernel
+def descend(words: Floats, relations: Floats, bias: Floats, bags: Bags, labels: Bags, order: Ints, rate: float) -> None:
+    """One step on the logistic loss of each example. The word vectors' sum is divided by the root of their number."""
+    size = words.shape[1]
+    hidden, slope = np.empty(size, np.float32), np.empty(size, np.float32)
+    stated = np.zeros(len(relations), np.float32)
+    for i in order:
+        own, stated_ids = (
+            bags.ids[bags.starts[i] : bags.starts[i + 1]],
+            labels.ids[labels.starts[i] : labels.starts[i + 1]],
+        )
+        weight = np.float32(len(own) ** -0.5)
+        for k in range(size):
+            hidden[k] = slope[k] = 0
+        for word in own:
+            for k in range(size):
+                hidden[k] += weight * words[word, k]
+        for relation in stated_ids:
+            stated[relation] = 1
+        for relation in range(len(relations)):
+            score = bias[relation]
+            for k in range(size):
+                score += hidden[k] * relations[relation, k]
+            miss = np.float32(rate * (stated[relation] - 1 / (1 + np.exp(-score))))
+            stated[relation] = 0
+            for k in range(size):
+                slope[k] += miss * relations[relation, k]
+                relations[relation, k] += np.float32(RELATION_PACE) * miss * hidden[k]
+        for word in own:
+            for k in range(size):
+                words[word, k] += weight * slope[k]

@@ -1,0 +1,67 @@
+"""Declaring the evidence that a head reads, by name."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foretell.base.arrays import Array, Floats
+
+RAW = 0.0
+"""In place of a floor: the head sees the value itself."""
+
+
+class Feature(NamedTuple):
+    name: str
+    kind: str
+    """The kind of evidence, by which explanations and ablations group features."""
+    floors: tuple[float, ...] = (RAW,)
+    """One for each of its columns. The head sees log(value + floor)."""
+
+
+class FeatureSchema:
+    """Features in the order of their columns. Kernels fill records of them by name, and NumPy code gives a dict.
+
+    Args:
+        relative: The head sees log(1 + value / floor) instead, which is 0 without evidence.
+    """
+
+    def __init__(self, *features: Feature, relative: bool = False) -> None:
+        self.features, self._relative = features, relative
+        self.record = np.dtype([(feature.name, "f4", (len(feature.floors),)) for feature in features])
+        self.kinds = np.array([feature.kind for feature in features for _ in feature.floors])
+        """Of each column."""
+        self._floors = np.array([floor for feature in features for floor in feature.floors], np.float32)
+        self._logged = True if self._floors.all() else self._floors > 0
+
+    def __len__(self) -> int:
+        """The number of columns."""
+        return len(self._floors)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Of each column, as the model file lists them."""
+        sizes = ((feature.name, len(feature.floors)) for feature in self.features)
+        return tuple(name if size == 1 else f"{name}.{place}" for name, size in sizes for place in range(size))
+
+    def column(self, name: str) -> int:
+        """The first column of a feature, for kernels that work on a matrix."""
+        return self.record.fields[name][1] // 4  # type: ignore[index]
+
+    def matrix(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> Floats:
+        """Raw values [*shape, F]. Each feature broadcasts to `shape`, and one of several columns has a further axis."""
+        columns = np.empty((len(self), *shape), np.float32)
+        for name, _, floors in self.features:
+            own = np.moveaxis(columns[self.column(name) :][: len(floors)], 0, -1)
+            (own[..., 0] if len(floors) == 1 else own)[...] = values[name]
+        return np.ascontiguousarray(np.moveaxis(columns, 0, -1))
+
+    def transformed(self, raw: Array) -> Floats:
+        """What the head sees, [..., F], of raw values [..., F] or of contiguous records [...]."""
+        values = raw.view(np.float32).reshape(*raw.shape, len(self)) if raw.dtype.names else raw
+        if self._relative:
+            ratios = np.maximum(values, 0) / np.where(self._logged, self._floors, 1)
+            return np.where(self._logged, np.log(1 + ratios), values)
+        values = values + self._floors
+        return np.log(values, out=values, where=self._logged)

@@ -1,0 +1,12 @@
+"""The small network that weighs evidence, for every question of the default model.
+
+It is plain NumPy, so that a saved model answers without loading PyTorch. Its gradients are written by hand
+and tested against autograd.
+"""
+
+from foretell.learning.head.losses import Loss, softmax_loss
+from foretell.learning.head.network import Head, HeadShape, Inputs
+from foretell.learning.head.scaling import Scaler
+from foretell.learning.head.training import Schedule, train
+
+__all__ = ["Head", "HeadShape", "Inputs", "Loss", "Scaler", "Schedule", "softmax_loss", "train"]

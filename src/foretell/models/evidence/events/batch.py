@@ -1,0 +1,153 @@
+"""Sheets: for each query, the rows of evidence that the head weighs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foretell.base.arrays import Array, Floats, Ints
+from foretell.base.kernels import lean_kernel, wide
+from foretell.data.rows import OPEN, Rows
+from foretell.graph.id_set import CAPACITY, id_set_size, member, place_of
+from foretell.graph.index import Index
+from foretell.graph.ranking import PADDING
+from foretell.models.evidence.events import features as f
+from foretell.models.evidence.events.describe import (
+    CONTEXTS,
+    EventStatistics,
+    describe,
+    describe_asker,
+    describe_candidate,
+    describe_context,
+    describe_shares,
+    identity_token,
+)
+from foretell.models.evidence.events.pool import CandidatePool, blend_pool, gather_entities, gather_relations, new_pool
+
+# A sheet's first rows are the outcomes that are no candidate.
+REST_OF_POOL, OUTSIDE_POOL, NEW = range(3)
+CANDIDATES = 3
+
+
+class CandidateBatch(NamedTuple):
+    records: Array
+    """[Q, C] of features.RECORD."""
+    tokens: Ints
+    """[Q, C, T]."""
+    contexts: Ints
+    """[Q, CONTEXTS]."""
+    offsets: Floats
+    """[Q, C]: the logarithm of how many candidates a row was drawn from, or −inf for padding."""
+    truth: Ints
+    """[Q]: the row of the true answer."""
+    pool_size: Ints
+    pool_ids: Ints
+    """[Q, P]: the pool, best first."""
+    pool_shares: Floats
+
+
+def candidate_batch(
+    index: Index, lens: EventStatistics, queries: Rows, for_relation: bool, bands: Ints, draws: Floats | None = None
+) -> CandidateBatch:
+    """Rows for oriented queries: one candidate from each band of ranks, [bands[i], bands[i + 1]).
+
+    For training, the queries carry their answers, and `draws` [Q, band] in [0, 1) pick within each band.
+    """
+    width = CAPACITY if draws is None else 0
+    sheets = _blank(queries.size, CANDIDATES + len(bands) - 1, width)
+    draws = np.zeros((queries.size, len(bands) - 1), np.float32) if draws is None else draws
+    _fill(index, lens, queries, for_relation, bands, draws, new_pool(), sheets)
+    width = max(1, min(width, sheets.pool_size.max()))
+    return sheets._replace(pool_ids=sheets.pool_ids[:, :width], pool_shares=sheets.pool_shares[:, :width])
+
+
+def triple_batch(index: Index, lens: EventStatistics, triples: Rows, for_relation: bool = False) -> CandidateBatch:
+    """One row for each oriented triple, whose object may be OPEN. Neighbours that share a query share its work."""
+    sheets = _blank(triples.size, 1, 0)
+    _fill(index, lens, triples, for_relation, np.empty(0, np.int64), np.empty((0, 0), np.float32), new_pool(), sheets)
+    return sheets
+
+
+def _blank(queries: int, rows: int, width: int) -> CandidateBatch:
+    return CandidateBatch(
+        np.zeros((queries, rows), f.RECORD),
+        np.zeros((queries, rows, f.TOKENS), np.uint16),
+        np.zeros((queries, CONTEXTS), np.int32),
+        np.zeros((queries, rows), np.float32),
+        np.zeros(queries, np.int64),
+        np.zeros(queries, np.int64),
+        np.full((queries, width), PADDING, np.int32),
+        np.zeros((queries, width), np.float32),
+    )
+
+
+@lean_kernel
+def _fill(
+    index: Index,
+    lens: EventStatistics,
+    queries: Rows,
+    for_relation: bool,
+    bands: Ints,
+    draws: Floats,
+    pool: CandidatePool,
+    out: CandidateBatch,
+) -> None:
+    """Without bands, each query's only row is its own triple."""
+    members, count = pool.members, bands[-1] if len(bands) else 0
+    for q in range(len(queries.time)):
+        entity, relation, other = wide(queries.subject[q]), wide(queries.relation[q]), wide(queries.object[q])
+        time = queries.time[q]
+        if for_relation:
+            gather_relations(index, lens.rules, entity, other, time, pool)
+            blend_pool(pool, lens.blend[1], count)
+        else:
+            same = q and entity == queries.subject[q - 1] and relation == queries.relation[q - 1]
+            if not (same and time == queries.time[q - 1]):
+                gather_entities(index, lens.rules, entity, relation, time, lens.bipartite, pool)
+                blend_pool(pool, lens.blend[0], count)
+        describe_context(lens, entity, OPEN if for_relation else relation, time, out.contexts[q])
+        out.pool_size[q] = size = id_set_size(members)
+        answer = relation >> 1 if for_relation else other
+        answer_place = place_of(members, answer) if answer >= 0 else -1
+        out.truth[q] = REST_OF_POOL if answer_place >= 0 else OUTSIDE_POOL if answer >= 0 else NEW
+        rest = 0.0
+        for rank in range(size):
+            rest += pool.blend[pool.order[rank]] * (rank >= count)
+            if out.pool_ids.shape[1]:
+                out.pool_ids[q, rank], out.pool_shares[q, rank] = (
+                    member(members, pool.order[rank]),
+                    pool.blend[pool.order[rank]],
+                )
+
+        records = out.records[q]
+        describe_asker(index, entity, OPEN if for_relation else relation, time, pool, records[0], True)
+        for row in range(1, len(records)):
+            records[row] = records[0]
+        for row in range(len(records)):
+            record, place, value = records[row], answer_place, answer
+            if len(bands) and row < CANDIDATES:
+                record.outcome[row], record.blend[0], record.blend[1] = 1, rest, size
+                continue
+            if len(bands):
+                low, high = bands[row - CANDIDATES], min(bands[row - CANDIDATES + 1], size)
+                if low >= high:
+                    out.offsets[q, row] = -np.inf
+                    continue
+                rank = min(low + int(draws[q, row - CANDIDATES] * (high - low)), high - 1)
+                for each in range(low, high):
+                    if pool.order[each] == answer_place:
+                        rank, out.truth[q] = each, row
+                place, record.blend[1], out.offsets[q, row] = pool.order[rank], rank, np.log(high - low)
+                value = wide(member(members, place))
+                if for_relation:
+                    describe_asker(index, entity, 2 * value, time, pool, record, False)
+            if place >= 0:
+                describe_shares(pool, place, record)
+            asked, target = (2 * value, other) if for_relation else (relation, value)
+            tokens = out.tokens[q, row]
+            describe(index, lens, entity, asked, target, time, record, tokens)
+            if target != OPEN:
+                met = 0 if for_relation else pool.breadth[1]
+                describe_candidate(index, lens, asked, target, time, pool, met, record, tokens)
+            tokens[f.TOKENS - 1] = identity_token(lens, value, for_relation)
+        if len(bands) and size <= count:
+            out.offsets[q, REST_OF_POOL] = -np.inf

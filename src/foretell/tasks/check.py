@@ -1,0 +1,181 @@
+"""`check`: examples of true and false facts, and the step from any score to a probability and a verdict.
+
+A part fits a `FactCalibration` on its scores of `examples(job)`, and later passes scores to its `verdicts`.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+
+from foretell.base.arrays import Bools, Floats, Ints, among
+from foretell.base.threads import chunks
+from foretell.base.workers import cluster_map
+from foretell.data.rows import Rows
+from foretell.graph.history import History
+from foretell.graph.triples import fillers, triple_keys
+from foretell.learning.odds import log_softmax, sigmoid
+from foretell.tasks.fitting import FitJob
+
+_AT_ONCE = 8192  # facts
+_DRAWS = 12  # for one false fact; the last few may take an entity from any relation
+_FEWEST_FALSE = 20  # labelled false facts; below that, generated ones join them
+_FEWEST_EXAMPLES = 1000  # with fewer true facts than half of this, each gives several false ones
+_THRESHOLDS = 1024  # tried for each relation
+_BORROWED = 10.0  # a relation's threshold and slopes count the other relations as this many examples
+_SUREST = 12.0  # log-odds
+
+
+class Verdicts(NamedTuple):
+    probability: Floats
+    plausible: Bools
+
+
+class Checker(Protocol):
+    """Answers `check`.
+
+    One whose weights remember the facts that they were fitted on also has `audit`, with the same arguments, which
+    judges the history's own facts without that memory.
+    """
+
+    def check(self, history: History, facts: Rows) -> Verdicts:
+        """Judge triples, as of their times. That the history has a triple is not taken as proof."""
+
+
+def verdicts_of(checker: Checker, history: History, facts: Rows) -> Verdicts:
+    """`checker.check` on any number of facts, a part at a time, and on a cluster where one is in use."""
+    parts = chunks(facts.size, _AT_ONCE) or [slice(0)]
+    found = cluster_map(lambda part: checker.check(history, facts.take(part)), parts, "Checking", threads=False)
+    return Verdicts(*(np.concatenate(column) for column in zip(*found, strict=True)))
+
+
+class LabelledFacts(NamedTuple):
+    """Facts that the history of `FitJob.split` does not hold, as queries: with the time 0 if they have none."""
+
+    rows: Rows
+    labels: Bools
+
+
+def examples(job: FitJob, share: float = 0.1, most: int = 20_000) -> LabelledFacts:
+    """The user's labelled facts; or else up to `most` true ones from `job.split(share)`, and as many false."""
+    train, valid, history = job.split(share)
+    given = job.validation
+    false = valid.take(slice(0)) if given is None or given.labels is None else given.rows.take(~given.labels)
+    if false.size < min(_FEWEST_FALSE, valid.size):
+        rng = np.random.default_rng(job.seed)
+        true = train.joined(valid)
+        repeats = int(np.clip(_FEWEST_EXAMPLES // (2 * valid.size), 1, 3))
+        valid = valid.take(np.tile(np.sort(rng.permutation(valid.size)[:most]), repeats))
+        made = false_facts(valid, train, true, history.layout.undirected, rng)
+        false = false.take(np.tile(np.arange(false.size), repeats)).joined(made)
+    rows = valid.joined(false)
+    if history.kind == "facts":
+        rows = rows._replace(time=np.zeros(rows.size))
+    return LabelledFacts(history.as_known(rows), np.arange(rows.size) < valid.size)
+
+
+def false_facts(facts: Rows, graph: Rows, true: Rows, undirected: bool, rng: np.random.Generator) -> Rows:
+    """For each of `facts`, one that differs at one end, is not in `true`, and is not absurd.
+
+    The new end stands at that end of the same relation somewhere in `graph`. It is drawn by frequency half of the
+    time and evenly otherwise, so neither fame nor obscurity gives a false fact away. A fact for which no draw
+    succeeds is left out.
+    """
+    known = np.sort(triple_keys(true, undirected))
+    order = np.argsort(graph.relation, kind="stable")
+    pools = [
+        pool
+        for ends in (graph.subject, graph.object)
+        for pool in ((graph.relation[order], ends[order]), fillers(graph, ends))
+    ]
+    made = facts.take(np.arange(facts.size))
+    pending = np.arange(facts.size)
+    for draw in range(_DRAWS):
+        trial = facts.take(pending)
+        choice = rng.integers(0, len(pools), trial.size)
+        for place, (relations, entities) in enumerate(pools):
+            mine = np.flatnonzero(choice == place)
+            low, high = (np.searchsorted(relations, trial.relation[mine], side) for side in ("left", "right"))
+            anywhere = (low == high) | (3 * draw >= 2 * _DRAWS)
+            drawn = entities[rng.integers(np.where(anywhere, 0, low), np.where(anywhere, len(entities), high))]
+            (trial.subject if place < 2 else trial.object)[mine] = drawn
+        made.subject[pending], made.object[pending] = trial.subject, trial.object
+        pending = pending[among(triple_keys(trial, undirected), known) | (trial.subject == trial.object)]
+    return made.take(np.setdiff1d(np.arange(facts.size), pending))
+
+
+@dataclass(frozen=True)
+class FactCalibration:
+    """A threshold for each relation, at which the odds are even, and a logistic slope on either side of it.
+
+    A higher score means more likely true, and NaN that the model has nothing to go on. The last row of each
+    array is pooled over the relations, and serves those that came later.
+    """
+
+    thresholds: Floats
+    """[R + 1]."""
+    slopes: Floats
+    """[R + 1, 2]: below the threshold and above it."""
+    blind: float
+    """The probability without a score."""
+
+    @classmethod
+    def blank(cls, probability: float = 0.5) -> Self:
+        """One that ignores the scores."""
+        return cls(np.zeros(1), np.zeros((1, 2)), probability)
+
+    @classmethod
+    def fit(cls, scores: Floats, relations: Ints, labels: Bools) -> Self:
+        unscored = np.isnan(scores)
+        blind = (labels[unscored].sum() + _BORROWED * (labels.sum() + 1) / (len(labels) + 2)) / (
+            unscored.sum() + _BORROWED
+        )
+        used = np.isfinite(scores)
+        scores, relations, labels = scores[used].astype(np.float64), relations[used], labels[used]
+        if not len(scores) or np.ptp(scores) == 0:
+            return cls.blank(float(blind))
+        count = int(relations.max(initial=-1)) + 1
+        groups = np.where(relations >= 0, relations, count)
+        thresholds = _thresholds(scores, groups, labels, count + 1)
+        return cls(thresholds, _slopes(scores - thresholds[groups], groups, labels, count + 1), float(blind))
+
+    def verdicts(self, scores: Floats, relations: Ints) -> Verdicts:
+        groups = np.where((relations >= 0) & (relations < len(self.thresholds)), relations, -1)
+        margin = np.nan_to_num(scores - self.thresholds[groups], posinf=1e30, neginf=-1e30)
+        odds = np.clip(margin * self.slopes[groups, (margin > 0).astype(int)], -_SUREST, _SUREST)
+        probability = np.where(np.isnan(scores) | ~self.slopes.any(), self.blind, sigmoid(odds))
+        return Verdicts(probability, probability > 0.5)
+
+
+def _thresholds(scores: Floats, groups: Ints, labels: Bools, count: int) -> Floats:
+    """The mean threshold, when each right verdict makes one e times as likely. The very best one would overfit."""
+    spread = scores.std()
+    inner = np.quantile(scores, np.linspace(0, 1, _THRESHOLDS - 2))
+    grid = np.concatenate([[inner[0] - spread], inner, [inner[-1] + spread]])
+    present, group = np.unique(groups, return_inverse=True)
+    cells = group * _THRESHOLDS + np.searchsorted(grid, scores)
+    gains = np.bincount(cells, np.where(labels, -1.0, 1.0), len(present) * _THRESHOLDS)
+    right = gains.reshape(-1, _THRESHOLDS).cumsum(axis=1)
+    pooled = right.sum(axis=0)
+    thresholds = np.full(count, np.exp(log_softmax(pooled)) @ grid)
+    thresholds[present] = np.exp(log_softmax(right + pooled * (_BORROWED / len(scores)))) @ grid
+    return thresholds
+
+
+def _slopes(margins: Floats, groups: Ints, labels: Bools, count: int) -> Floats:
+    """By maximum likelihood: pooled first, and then for each relation with a prior around that."""
+    scale = np.abs(margins).mean()
+    margins, above = margins / scale, (margins > 0).astype(int)
+
+    def fitted(cells: Ints, prior: Floats, strength: float) -> Floats:
+        logs = prior.copy()
+        for _ in range(40):
+            odds = np.exp(logs[cells]) * margins
+            chance = sigmoid(odds)
+            slope = np.bincount(cells, (chance - labels) * odds, len(logs)) + strength * (logs - prior)
+            bend = np.bincount(cells, chance * (1 - chance) * odds**2, len(logs)) + strength
+            logs -= np.clip(slope / bend, -1, 1) / 2
+        return logs
+
+    pooled = fitted(above, np.zeros(2), 1.0)
+    return np.exp(fitted(2 * groups + above, np.tile(pooled, count), _BORROWED / 3)).reshape(count, 2) / scale

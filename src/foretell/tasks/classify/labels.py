@@ -1,0 +1,102 @@
+"""What a model needs in order to answer `classify`. Labels come with the question, so whatever reads them is
+fitted then, and the model itself stays as it is."""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import scipy
+
+from foretell.base.arrays import Array, Floats, Ints
+from foretell.graph.history import History
+from foretell.learning.odds import log_softmax
+
+_LEARNED_FROM = 20_000  # labelled nodes at most; all labels still count as evidence
+_PRECISIONS = 3, 30, 300, 3000  # of the weights' prior, against one node's log-likelihood
+_TUNED_ON = 30, 2000  # nodes, at least and at most
+
+
+class NodeLabels(NamedTuple):
+    nodes: Ints
+    classes: Ints
+    """For each node, a number below `count`."""
+    count: int  # type: ignore[assignment]
+
+    def take(self, which: Array) -> "NodeLabels":
+        return NodeLabels(self.nodes[which], self.classes[which], self.count)
+
+    def shares(self) -> Floats:
+        """Of each class, and never 0."""
+        return (np.bincount(self.classes, minlength=self.count) + 1) / (len(self.classes) + self.count)
+
+    def folds(self, count: int, seed: int) -> list[tuple["NodeLabels", "NodeLabels"]]:
+        """(shown, hidden) pairs. A node teaches only while its own label is hidden, as any other node's is."""
+        order = np.random.default_rng(seed).permutation(len(self.nodes))
+        fold = np.full(len(order), -1)
+        fold[order[:_LEARNED_FROM]] = np.arange(min(len(order), _LEARNED_FROM)) % count
+        return [(self.take(fold != i), self.take(fold == i)) for i in range(min(count, len(order)))]
+
+
+class Classifier(Protocol):
+    """Answers `classify`."""
+
+    def classify(self, history: History, labels: NodeLabels, nodes: Ints, time: float) -> Floats:
+        """[nodes, class] Probabilities. All nodes have an event before `time`, and none of `nodes` has a label."""
+
+
+class LinearClassifier(NamedTuple):
+    """A linear layer, on evidence for each class [Q, C, F] and on features of the node itself [Q, D]."""
+
+    shared: Floats
+    """[F] The same for all classes."""
+    own: Floats
+    """[D, C]"""
+    bias: Floats
+
+    def __call__(self, evidence: Floats, features: Floats) -> Floats:
+        """Log-probabilities [Q, C]."""
+        return log_softmax(evidence @ self.shared + features @ self.own + self.bias)
+
+    @classmethod
+    def fit(cls, evidence: Floats, features: Floats, truth: Ints, prior: Floats) -> "LinearClassifier":
+        """Cross-validation says how far to shrink the weights. With few nodes, `shared` stays near `prior`."""
+        if len(truth) < _TUNED_ON[0]:
+            return cls._likeliest(evidence, features, truth, prior, _PRECISIONS[0])
+        sample = np.arange(0, len(truth), -(-len(truth) // _TUNED_ON[1]))
+
+        def held_out(precision: float) -> float:
+            total = 0.0
+            for test in np.array_split(sample, 3):
+                rest = np.setdiff1d(sample, test)
+                layer = cls._likeliest(evidence[rest], features[rest], truth[rest], 0 * prior, precision)
+                total += layer(evidence[test], features[test])[np.arange(len(test)), truth[test]].sum()
+            return total
+
+        return cls._likeliest(evidence, features, truth, 0 * prior, max(_PRECISIONS, key=held_out))
+
+    @classmethod
+    def _likeliest(
+        cls, evidence: Floats, features: Floats, truth: Ints, prior: Floats, precision: float
+    ) -> "LinearClassifier":
+        nodes, classes, kinds = evidence.shape
+        flat = evidence.reshape(nodes * classes, kinds)
+        start = np.concatenate([prior, np.zeros((features.shape[1] + 1) * classes)])
+        strength = np.full(len(start), precision)
+        strength[-classes:] = _PRECISIONS[0]
+
+        def unpack(weights: Floats) -> "LinearClassifier":
+            single = weights.astype(np.float32)
+            return cls(single[:kinds], single[kinds:-classes].reshape(-1, classes), single[-classes:])
+
+        def loss(weights: Floats) -> tuple[float, Floats]:
+            layer = unpack(weights)
+            scores = log_softmax((flat @ layer.shared).reshape(nodes, classes) + features @ layer.own + layer.bias)
+            slope = np.exp(scores)
+            slope[np.arange(nodes), truth] -= 1
+            pull = strength * (weights - start)
+            value = pull @ (weights - start) / 2 - scores[np.arange(nodes), truth].sum(dtype=np.float64)
+            gradient = np.concatenate([slope.ravel() @ flat, (features.T @ slope).ravel(), slope.sum(axis=0)])
+            return value / nodes, (gradient + pull) / nodes
+
+        return unpack(
+            scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100, "ftol": 1e-5}).x
+        )

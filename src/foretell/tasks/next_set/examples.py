@@ -1,0 +1,104 @@
+"""What the set models learn from: past sets as answers, each with the query that came just before it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from foretell.base.arrays import Array, Bools, Floats, Ints, among, paired, parted, spans
+from foretell.base.errors import Unsupported
+from foretell.data.rows import OPEN, Rows
+from foretell.graph.history import NO_SET, History
+from foretell.graph.sets import Sequences, Sets, members, sequences, set_queries
+from foretell.tasks.fitting import FitJob
+
+_EVENTS = 1_000_000  # the most that a fit reads
+_EACH = 4096  # events of one subject, where the fit cannot read everything
+
+
+class SetExamples(NamedTuple):
+    """Sets to forecast. A query's time is that of its set's first event, so it sees nothing of the set."""
+
+    queries: Rows
+    previous: Floats
+    """When the set before it ended; −inf if there is none."""
+    age: Ints
+    """How many sets came after it."""
+    starts: Ints
+    sizes: Ints
+    items: Ints
+
+    @classmethod
+    def of(cls, owners: Rows, sets: Sets) -> "SetExamples":
+        """Every one of the `sets` that `owners` have."""
+        query, age = sets.query, sets.age
+        previous = np.where(age + 1 < sets.lengths[query], np.roll(sets.last, -1), -np.inf)
+        queries = owners.take(query)._replace(time=sets.first)
+        return cls(queries, previous, age, sets.starts[:-1], sets.sizes, sets.items)
+
+    @property
+    def size(self) -> int:
+        return self.queries.size
+
+    def take(self, which: Array | slice) -> "SetExamples":
+        age, starts, sizes = self.age[which], self.starts[which], self.sizes[which]
+        return SetExamples(self.queries.take(which), self.previous[which], age, starts, sizes, self.items)
+
+    def pairs(self) -> tuple[Ints, Ints]:
+        """Every (example, item), flat."""
+        return np.repeat(np.arange(self.size), self.sizes), self.items[spans(self.starts, self.sizes)]
+
+    def hold(self, example: Ints, items: Ints) -> Bools:
+        """Whether the examples' sets hold the items. The arguments broadcast."""
+        return among(paired(example, items), np.sort(paired(*self.pairs())))
+
+
+@dataclass(frozen=True)
+class SetCorpus:
+    """The sequences that a fit reads: all of them, or on very large data the latest events of some subjects."""
+
+    sequences: Sequences
+    owners: Rows
+    """Each subject with the relation OPEN and then, where there are several, with each of its relations."""
+    examples: SetExamples
+
+    @classmethod
+    def of(cls, history: History, seed: int) -> Self:
+        rows, numbers = members(history, np.arange(len(history), dtype=np.int32))
+        if rows.size > _EVENTS:
+            chosen = _affordable(rows, np.random.default_rng(seed))
+            rows = rows.take(chosen)
+            found = Sequences.of(history, rows, numbers[chosen])
+        else:
+            found = sequences(history)
+        owners = set_queries(np.unique(rows.subject), np.inf)
+        if found.by_relation:
+            subjects, relations = parted(np.unique(paired(rows.subject, rows.relation)))
+            owners = owners.joined(set_queries(subjects, np.inf, relations))
+        examples = SetExamples.of(owners, found.before(owners))
+        if not np.any((examples.previous > -np.inf) & (examples.queries.relation == OPEN)):
+            raise Unsupported("No subject has more than one set, so nothing shows what follows a set.")
+        return cls(found, owners, examples)
+
+
+def with_validation(job: FitJob) -> History:
+    """The job's history, followed by its validation rows."""
+    history, validation = job.history, job.validation
+    if validation is None:
+        return history
+    true = slice(None) if validation.labels is None else validation.labels
+    sets = np.full(validation.rows.size, NO_SET, np.int32) if validation.sets is None else validation.sets
+    return history.like(history.rows.joined(validation.true_rows), np.concatenate([history.sets, sets[true]]))
+
+
+def _affordable(rows: Rows, rng: np.random.Generator) -> Ints:
+    """The positions of the latest events of a random share of the subjects."""
+    counts = np.bincount(rows.subject)
+    subjects = rng.permutation(np.flatnonzero(counts))
+    each = max(_EACH, _EVENTS // len(subjects))
+    wanted = np.zeros(len(counts), bool)
+    wanted[subjects[np.cumsum(np.minimum(counts[subjects], each)) <= _EVENTS]] = True
+    chosen = np.flatnonzero(wanted[rows.subject])
+    chosen = chosen[np.lexsort((rows.time[chosen], rows.subject[chosen]))]
+    ends = np.cumsum(counts * wanted)[rows.subject[chosen]]
+    return np.sort(chosen[ends - np.arange(len(chosen)) <= each])

@@ -1,0 +1,120 @@
+"""Item-to-item tables. Each item keeps only its strongest links, so a table grows with the catalogue."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import kernel
+from foretell.graph.sets import Sets
+
+KEPT = 100  # links of each item
+
+_WIDEST = 192  # items of one group that each source meets; those of a larger group take turns
+_SHRINK = 5.0  # groups without the target that every source is taken to have had
+_LEAST = 2  # groups that a link needs
+
+
+class ItemLinks(NamedTuple):
+    """For each source id, a run of targets and their strengths."""
+
+    starts: Ints
+    targets: Ints
+    strengths: Floats
+
+    def to(self, sources: Ints, target: int) -> Floats:
+        """The strength of the link from each source to one target, or 0."""
+        runs = (slice(*self.starts[s : s + 2]) if s + 1 < len(self.starts) else slice(0) for s in sources.tolist())
+        return np.array([self.strengths[run][self.targets[run] == target].sum() for run in runs])
+
+
+def transitions(sets: Sets, weights: Floats, least: int = _LEAST) -> ItemLinks:
+    """The chance that the target is in the set after one that holds the source. Each set has a weight."""
+    holder = sets.holder
+    followed = sets.age[holder] > 0
+    return links(sets.items[followed], holder[followed] - 1, sets.starts, sets.items, weights, 1.0, least)
+
+
+def links(
+    sources: Ints, groups: Ints, starts: Ints, targets: Ints, weights: Floats, lean: float, least: int = _LEAST
+) -> ItemLinks:
+    """Link each source to the targets of its group, which are targets[starts[g] : starts[g + 1]].
+
+    A link's strength is the weight of the groups that have both ends, over the weight of the source's groups
+    to the power `lean` and of the target's to the power 1 − lean. So 1 gives a conditional chance, and ½ a cosine.
+    """
+    size = int(max(sources.max(initial=0), targets.max(initial=0))) + 1
+    weights = weights / (weights.mean() if len(weights) else 1)
+    source_norm = (np.bincount(sources, weights[groups], size) + _SHRINK) ** -lean
+    target_norm = (np.bincount(targets, np.repeat(weights, np.diff(starts)), size) + _SHRINK) ** (lean - 1)
+    runs = np.append(0, np.cumsum(np.bincount(sources, minlength=size)))
+    groups = np.sort(sources.astype(np.int64) << 32 | groups) & 0xFFFFFFFF
+    found = ItemLinks(*_links(runs, groups, starts, targets, weights, source_norm, target_norm, least))
+    return ItemLinks(found.starts, found.targets.copy(), found.strengths.copy())  # frees the room that was not needed
+
+
+@kernel
+def largest(values: Floats, count: int, heap: Ints) -> int:
+    """Fill `heap` with the positions of the largest of the first `count` values. Returns how many it holds."""
+    size = min(count, len(heap))
+    for place in range(size):
+        heap[place] = place
+    if count <= size:
+        return size
+    for step in range(-(size // 2), count - size):
+        # The first steps turn the list into a heap. Each later one offers it a value, in place of its least.
+        hole = -step - 1 if step < 0 else 0
+        moved = heap[hole] if step < 0 else size + step
+        if step >= 0 and values[moved] <= values[heap[0]]:
+            continue
+        while 2 * hole + 1 < size:
+            child = 2 * hole + 1
+            if child + 1 < size and values[heap[child + 1]] < values[heap[child]]:
+                child += 1
+            if values[heap[child]] >= values[moved]:
+                break
+            heap[hole], hole = heap[child], child
+        heap[hole] = moved
+    return size
+
+
+@kernel
+def _links(
+    runs: Ints,
+    groups: Ints,
+    starts: Ints,
+    targets: Ints,
+    weights: Floats,
+    source_norm: Floats,
+    target_norm: Floats,
+    least: int,
+) -> tuple[Ints, Ints, Floats]:
+    size = len(source_norm)
+    room = 0
+    for source in range(size):
+        room += KEPT * (runs[source + 1] - runs[source] >= least)
+    bounds, linked, strengths = np.zeros(size + 1, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
+    sums, times, met = np.zeros(size, np.float32), np.zeros(size, np.int32), np.empty(size + 1, np.int32)
+    values, heap = np.empty(size, np.float32), np.empty(KEPT, np.int64)
+    for source in range(size):
+        count = strong = 0
+        for group in groups[runs[source] : runs[source + 1]]:
+            length = starts[group + 1] - starts[group]
+            step = 1 + max(length - 1, 0) // _WIDEST
+            weight = np.float32(weights[group] * step)
+            for at in range(starts[group] + (source + group) % step, starts[group + 1], step):
+                target = met[count] = targets[at]
+                count += times[target] == 0
+                times[target] += 1
+                sums[target] += weight
+        for place in range(count):
+            target = met[strong] = met[place]
+            values[strong] = sums[target] * target_norm[target]
+            strong += times[target] >= least
+            sums[target] = times[target] = 0
+        kept = largest(values, strong, heap)
+        for place in range(kept):
+            linked[bounds[source] + place] = met[heap[place]]
+            strengths[bounds[source] + place] = values[heap[place]] * source_norm[source]
+        bounds[source + 1] = bounds[source] + kept
+    return bounds, linked[: bounds[size]], strengths[: bounds[size]]
