@@ -19,7 +19,7 @@ def spans(starts: Ints, lengths: Ints) -> Ints:
 
 
 def stacked(parts: Iterable[Sequence[Array]], length: int) -> list[Array]:
-    """Each column of `parts` joined, to `length` rows in all. Unlike `concatenate`, it holds no row twice."""
+    """Each column of `parts` joined, to `length` rows at most. Unlike `concatenate`, it holds no row twice."""
     columns: list[Array] = []
     start = 0
     for part in parts:
@@ -27,7 +27,7 @@ def stacked(parts: Iterable[Sequence[Array]], length: int) -> list[Array]:
         for column, array in zip(columns, part, strict=True):
             column[start : start + len(array)] = array
         start += len(part[0])
-    return columns
+    return [column[:start] for column in columns]
 
 
 def grown(array: Array, length: int, fill: float = 0) -> Array:

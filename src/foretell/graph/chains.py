@@ -34,7 +34,7 @@ ENTRY = np.dtype(
 )
 """An event seen from one end: (`entity`, directed `relation`, `other`). `event` is its number in the history.
 
-Beside `other`, a table keeps just one of `relation`, `entity` and `event`, its *detail*, so the three share their bytes.
+Beside `other`, a table keeps one of `relation`, `entity` and `event`, its *detail*. Those three share their bytes.
 """
 
 

@@ -4,9 +4,22 @@ It is plain NumPy, so that a saved model answers without loading PyTorch. Its gr
 and tested against autograd.
 """
 
+from foretell.learning.head.fitting import Examples, Pack, fit_head
 from foretell.learning.head.losses import Loss, softmax_loss
 from foretell.learning.head.network import Head, HeadShape, Inputs
 from foretell.learning.head.scaling import Scaler
 from foretell.learning.head.training import Schedule, train
 
-__all__ = ["Head", "HeadShape", "Inputs", "Loss", "Scaler", "Schedule", "softmax_loss", "train"]
+__all__ = [
+    "Examples",
+    "Head",
+    "HeadShape",
+    "Inputs",
+    "Loss",
+    "Pack",
+    "Scaler",
+    "Schedule",
+    "fit_head",
+    "softmax_loss",
+    "train",
+]

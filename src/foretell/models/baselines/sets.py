@@ -14,7 +14,7 @@ from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
 from foretell.graph.ranking import PADDING
 from foretell.graph.sets import Sequences, participants, sequences
-from foretell.learning.logistic import fit_logistic
+from foretell.learning.calibration import fit_logistic
 from foretell.learning.odds import sigmoid
 from foretell.models.baselines.settings import Frequency, Popularity, Recency, Transitions
 from foretell.tasks.fitting import FitJob

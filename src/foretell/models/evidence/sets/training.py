@@ -9,8 +9,8 @@ from foretell.base.arrays import Floats, Ints, among, paired
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
 from foretell.graph.history import History
+from foretell.learning.calibration import fit_logistic
 from foretell.learning.head import Head, HeadShape, Inputs, Loss, Scaler, Schedule, train
-from foretell.learning.logistic import fit_logistic
 from foretell.learning.odds import log_softmax, sigmoid
 from foretell.models.evidence.sets.features import LEAD, OTHERS, SPECIAL, UNSEEN, ItemBatch, SetContext
 from foretell.models.evidence.sets.inputs import AGES, Encoder
