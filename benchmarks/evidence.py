@@ -26,17 +26,17 @@ def run(data: Path, sets: str = "icews14,uci") -> dict[str, pl.DataFrame]:
 
 def without(kind: str, train: ft.Events, valid: ft.Events) -> float:
     """Candidates are chosen as ever. The blend sums up every kind, so it is hidden from the head throughout."""
-    real = ranker.candidate_sheets
+    real = ranker.candidate_batch
 
     def blinded(*arguments):
-        sheets = real(*arguments)
-        sheets.tokens[..., TOKENS.get(kind, slice(0))] = 0
-        return sheets
+        batch = real(*arguments)
+        batch.tokens[..., TOKENS.get(kind, slice(0))] = 0
+        return batch
 
-    hidden = np.isin(features.KINDS, (kind, "blend"))
-    logarithms = features.logarithms
+    hidden = np.isin(features.FEATURES.kinds, (kind, "blend"))
+    transformed = features.FEATURES.transformed
     with (
-        mock.patch.object(ranker, "candidate_sheets", blinded),
-        mock.patch.object(features, "logarithms", lambda records: np.where(hidden, 0, logarithms(records))),
+        mock.patch.object(ranker, "candidate_batch", blinded),
+        mock.patch.object(features.FEATURES, "transformed", lambda records: np.where(hidden, 0, transformed(records))),
     ):
         return ft.backtest(train, test=valid).scores["mrr"][0]

@@ -29,6 +29,12 @@ def inverse(directed: Any, inverse_bit: int) -> Any:
 
 
 @formula
+def seen_from(directed: Any, other_end: Any, inverse_bit: int) -> Any:
+    """The inverse where `other_end` is true, and otherwise the relation itself."""
+    return directed ^ inverse_bit * other_end
+
+
+@formula
 def relation_id(directed: Any) -> Any:
     """The relation, without its direction."""
     return directed >> 1

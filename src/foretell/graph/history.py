@@ -19,7 +19,7 @@ DataKind = Literal["events", "mixed", "sequences", "facts"]
 
 NO_SET = -1
 
-_FEW = 100_000  # events; after more at once, sorting all births again is cheaper than keeping them sorted
+_FEW = 100_000  # events; after more at once, sorting all first times again is cheaper than keeping them sorted
 
 
 class KnownIds:
@@ -54,10 +54,10 @@ class KnownIds:
         if ordered is None or not fresh or (seen and times.min() < ordered[seen - 1]):
             self._sorted = None
             return
-        births = np.sort(self._first_seen[np.unique(ids)])
-        self._seen += len(births)
+        firsts = np.sort(self._first_seen[np.unique(ids)])
+        self._seen += len(firsts)
         self._sorted = grown(ordered, self._seen)
-        self._sorted[seen : self._seen] = births
+        self._sorted[seen : self._seen] = firsts
 
     def count(self, times: Floats) -> Ints:
         """How many ids were seen strictly before each time."""
@@ -89,7 +89,7 @@ class History:
             "relation": KnownIds(),
             "object": KnownIds() if layout.bipartite else entities,
         }
-        """Who can stand on each side. Both ends share one range of ids, and one census unless bipartite."""
+        """Who can stand on each side. Both ends share one range of ids, and one `KnownIds` unless bipartite."""
         self._columns: list[Array] = [np.empty(0, dtype) for dtype in ("i4", "i4", "i4", "f8", "i4")]
         self._size = 0
         self._index: Index | None = None
@@ -125,7 +125,7 @@ class History:
 
     @property
     def inverse_bit(self) -> int:
-        """The inverse of a directed relation is `relation ^ flip`."""
+        """1, or 0 in undirected data: see `directed`."""
         return int(not self.layout.undirected)
 
     @property

@@ -7,6 +7,7 @@ from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.adjacency import ABSENT, adjacency, find_edges
 from foretell.graph.chains import Chains, before, first_from
+from foretell.graph.directed import forward
 from foretell.graph.history import History
 from foretell.graph.index import Index, key, pair_key, triple_key
 
@@ -74,7 +75,7 @@ def _around(triples: Chains, roles: Chains, inverse_bit: int, rows: Rows, most: 
     size = len(rows.time)
     past, following, counts = np.full((size, most), np.nan), np.empty(size), np.empty(size, np.int64)
     for q in range(size):
-        subject, relation, other = rows.subject[q], 2 * rows.relation[q], rows.object[q]
+        subject, relation, other = rows.subject[q], forward(rows.relation[q]), rows.object[q]
         slots, entries, _ = roles if other == OPEN else triples
         pattern = key(subject, relation, OPEN) if other == OPEN else triple_key(subject, relation, other, inverse_bit)
         start, last = before(slots, entries, pattern, np.inf)
@@ -91,7 +92,7 @@ def _around(triples: Chains, roles: Chains, inverse_bit: int, rows: Rows, most: 
 def have_happened(history: History, rows: Rows) -> Bools:
     """Whether each triple came before its time. With the relation OPEN: whether the two ends had met."""
     if history.kind == "facts" and np.all(rows.relation != OPEN):  # the index would take ten times the graph's memory
-        return find_edges(adjacency(history), rows.subject, 2 * rows.relation, rows.object) != ABSENT
+        return find_edges(adjacency(history), rows.subject, forward(rows.relation), rows.object) != ABSENT
     index = history.index
     return _have_happened(index.by_triple, index.by_pair, index.inverse_bit, rows)
 
@@ -104,7 +105,7 @@ def _have_happened(triples: Chains, pairs: Chains, inverse_bit: int, rows: Rows)
         if relation == OPEN:
             start, end = before(pairs.slots, pairs.entries, pair_key(subject, other), rows.time[i])
         else:
-            pattern = triple_key(subject, 2 * relation, other, inverse_bit)
+            pattern = triple_key(subject, forward(relation), other, inverse_bit)
             start, end = before(triples.slots, triples.entries, pattern, rows.time[i])
         found[i] = end > start
     return found

@@ -34,10 +34,14 @@ def most_likely(
         value, slope = misfit(prior + away)
         return value + float(np.sum(precision * away**2)) / 2, ((slope + precision * away) * scale).ravel()
 
-    bounds = least and [
-        (None if low is None else (low - at) / by, None)
-        for low, at, by in zip(least, prior.flat, scale.flat, strict=True)
-    ]
+    bounds = (
+        None
+        if least is None
+        else [
+            (None if low is None else (low - at) / by, None)
+            for low, at, by in zip(least, prior.flat, scale.flat, strict=True)
+        ]
+    )
     options = {"maxiter": steps}
     found = scipy.optimize.minimize(
         penalised, np.zeros(prior.size), jac=True, method="L-BFGS-B", bounds=bounds, options=options

@@ -66,7 +66,7 @@ def _scaler(chunks: Iterable[Examples[T]]) -> Scaler:
 def _joined(chunks: Iterable[Examples[T]], most: int) -> Examples[T]:
     rest = iter(chunks)
     first = next(rest)
-    masked = first.real is not None
-    columns = stacked(((*c.inputs, *c.targets, *[c.real] * masked) for c in chain([first], rest)), most)
-    real, inputs = columns.pop() if masked else None, len(first.inputs)
+    parts = ((*c.inputs, *c.targets, *([] if c.real is None else [c.real])) for c in chain([first], rest))
+    columns = stacked(parts, most)
+    real, inputs = None if first.real is None else columns.pop(), len(first.inputs)
     return Examples(Inputs(*columns[:inputs]), type(first.targets)(*columns[inputs:]), real)

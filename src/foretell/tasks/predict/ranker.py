@@ -10,6 +10,7 @@ from foretell.base.threads import chunks
 from foretell.base.workers import cluster_map
 from foretell.data.rows import OPEN, Rows, Side
 from foretell.graph.chains import before
+from foretell.graph.directed import backward, forward
 from foretell.graph.history import History
 from foretell.graph.index import key
 from foretell.graph.ranking import DENSE_SCORES, Ranking
@@ -33,8 +34,8 @@ class Ranker(Protocol):
 def oriented(queries: Rows, side: Side, inverse_bit: int) -> Rows:
     """Queries for an entity as (given entity, directed relation, asked entity, time)."""
     if side == "subject":
-        return Rows(queries.object, 2 * queries.relation ^ inverse_bit, queries.subject, queries.time)
-    return queries._replace(relation=2 * queries.relation)
+        return Rows(queries.object, backward(queries.relation, inverse_bit), queries.subject, queries.time)
+    return queries._replace(relation=forward(queries.relation))
 
 
 def ask(ranker: Ranker, history: History, queries: Rows, side: Side, use: Callable[[Ints, Ranking], T]) -> list[T]:
@@ -71,7 +72,7 @@ def _rank_relations(ranker: Ranker, history: History, queries: Rows) -> Ranking:
         if not len(relations):
             continue
         own, overall = (
-            np.array([np.ptp(before(*chains[:2], key(entity, 2 * r, OPEN), time)) for r in relations.tolist()])
+            np.array([np.ptp(before(*chains[:2], key(entity, forward(r), OPEN), time)) for r in relations.tolist()])
             for chains, entity in ((index.by_role, subject), (index.by_relation, OPEN))
         )
         joint = np.log(own + overall / overall.sum())

@@ -6,7 +6,7 @@ that never come count too.
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints, paired, parted
 from foretell.data.events import NAMES
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
@@ -89,7 +89,7 @@ def _follow_rules(cases: Rows, sequels: FollowUpRules, history: History, rng: np
 
 def _earlier_with(column: str, rows: Rows, cases: Rows, rng: np.random.Generator) -> Ints:
     """For each case, a random earlier event with the same value in `column`."""
-    keys = np.sort(getattr(rows, column).astype(np.int64) << 32 | np.arange(rows.size))
-    own = getattr(cases, column).astype(np.int64) << 32
+    keys = np.sort(paired(getattr(rows, column), np.arange(rows.size)))
+    own = paired(getattr(cases, column), np.zeros(cases.size, np.int64))
     low, high = np.searchsorted(keys, own), np.searchsorted(keys, own | np.searchsorted(rows.time, cases.time))
-    return keys[low + (rng.random(cases.size) * (high - low)).astype(np.int64)] & 0xFFFFFFFF
+    return parted(keys[low + (rng.random(cases.size) * (high - low)).astype(np.int64)])[1]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from foretell.base.arrays import Bools, Floats, Ints, spans
+from foretell.base.arrays import Bools, Floats, Ints, paired, parted, spans
 from foretell.data.rows import TIMELESS, Rows
+from foretell.graph.directed import forward, is_backward, relation_id, seen_from
 from foretell.graph.history import History
 from foretell.graph.triples import pair_keys
 from foretell.tasks.fitting import FitJob
@@ -46,13 +47,13 @@ def _find(history: History, rng: np.random.Generator) -> FollowUpRules:
     # A case counts for a window only if all of that window lies within the data.
     whole = opened[:, None] + windows <= history.latest
     cases = np.array([np.bincount(first, column, history.relations) for column in whole.T]).T
-    rules, rule = np.unique(first[opener] << 16 | then, return_inverse=True)
+    rules, rule = np.unique(paired(first[opener], then), return_inverse=True)
     hit = (wait[:, None] <= windows) & whole[opener]
     hits = np.array([np.bincount(rule, column, len(rules)) for column in hit.T], float).T
-    first, then = rules >> 16, rules & 0xFFFF
+    first, then = parted(rules)
     all_hits = np.array([np.bincount(then, column, 2 * history.relations) for column in hits.T], float).T
     after_others = (all_hits[then] - hits + 1) / (cases.sum(axis=0) - cases[first] + 100)
-    by_chance = -np.expm1(-np.bincount(rows.relation)[then >> 1, None] * windows / (2 * pairs * (span + 1)))
+    by_chance = -np.expm1(-np.bincount(rows.relation)[relation_id(then), None] * windows / (2 * pairs * (span + 1)))
     usual, share = np.clip(np.maximum(after_others, by_chance), 1e-9, 1 - 1e-9), hits / np.maximum(cases[first], 1)
 
     # Strength is the divergence of the share from the usual one, with the share shrunk where cases are few.
@@ -62,7 +63,9 @@ def _find(history: History, rng: np.random.Generator) -> FollowUpRules:
     order = np.argsort(-strength.max(axis=1), kind="stable")[: min(_KEPT, np.count_nonzero(strength.max(axis=1)))]
     at = order, strength.argmax(axis=1)[order]
     first, then, counted = first[order], then[order], cases[first][at].astype(np.int64)
-    return FollowUpRules(first, then >> 1, then & 1 == 1, windows[at[1]], share[at], usual[at], counted)
+    return FollowUpRules(
+        first, relation_id(then).astype(np.int64), is_backward(then), windows[at[1]], share[at], usual[at], counted
+    )
 
 
 def _waits(
@@ -77,21 +80,21 @@ def _waits(
     thinning = rows.size // _EVENTS * 2 + 1
     kept = pair % thinning == pair[0] % thinning
     rows, pair = rows.take(kept), pair[kept]
-    triples, triple = np.unique(
-        pair << 16 | 2 * rows.relation + inverse_bit * (rows.subject > rows.object), return_inverse=True
-    )
-    times, moment = np.unique(rows.time, return_inverse=True)
-    events = np.append(np.unique(triple << 32 | moment), 2**62)  # by triple, then by time
+    pair = np.unique(pair, return_inverse=True)[1]
+    directed = seen_from(forward(rows.relation), rows.subject > rows.object, inverse_bit)
+    triples, triple = np.unique(paired(pair, directed), return_inverse=True)
+    pair_of, directed = parted(triples)
+    times, moments = np.unique(rows.time, return_inverse=True)
+    events = np.append(np.unique(paired(triple, moments)), 2**62)  # by triple, then by time
 
-    chosen = rng.permutation(events[:-1][times[events[:-1] & 0xFFFFFFFF] <= last])
-    own = triples[chosen >> 32]
-    start, end = (np.searchsorted(triples >> 16, own >> 16, side) for side in ("left", "right"))
+    own, moment = parted(rng.permutation(events[:-1][times[parted(events[:-1])[1]] <= last]))
+    start, end = (np.searchsorted(pair_of, pair_of[own], side) for side in ("left", "right"))
     size = np.searchsorted(np.cumsum(end - start), _LOOKUPS)
-    chosen, own, start, end = chosen[:size], own[:size], start[:size], end[:size]
+    own, moment, start, end = own[:size], moment[:size], start[:size], end[:size]
     opener, other = np.repeat(np.arange(size), end - start), spans(start, end - start)
-    following = events[np.searchsorted(events, other << 32 | chosen[opener] & 0xFFFFFFFF, "right")]
-    came = following >> 32 == other
-    opener, opened = opener[came], times[chosen & 0xFFFFFFFF]
-    then = (triples[other[came]] & 0xFFFF) ^ (own[opener] & 1)
-    wait = times[following[came] & 0xFFFFFFFF] - opened[opener]
-    return len(np.unique(pair)) * thinning, (own & 0xFFFF) >> 1, then, wait, opener, opened
+    following, later = parted(events[np.searchsorted(events, paired(other, moment[opener]), "right")])
+    came = following == other
+    opener, opened = opener[came], times[moment]
+    then = seen_from(directed[other[came]], is_backward(directed[own[opener]]), 1)
+    wait = times[later[came]] - opened[opener]
+    return (pair.max() + 1) * thinning, relation_id(directed[own]), then, wait, opener, opened

@@ -44,9 +44,9 @@ def test_counters_and_shares(world):
 
 def test_candidates_are_the_best_of_the_pool_in_order(world):
     history, lens, queries = world
-    sheets = candidate_batch(history.index, lens, oriented(queries, "object", 1), False, np.arange(9))
-    np.testing.assert_array_equal(sheets.records["blend"][:, CANDIDATES:, 0], -np.sort(-sheets.pool_shares)[:, :8])
-    np.testing.assert_allclose(sheets.pool_shares.sum(axis=1), 1, rtol=1e-4)
+    batch = candidate_batch(history.index, lens, oriented(queries, "object", 1), False, np.arange(9))
+    np.testing.assert_array_equal(batch.records["blend"][:, CANDIDATES:, 0], -np.sort(-batch.pool_shares)[:, :8])
+    np.testing.assert_allclose(batch.pool_shares.sum(axis=1), 1, rtol=1e-4)
 
 
 def test_rule_counts(world):

@@ -15,6 +15,7 @@ import numpy as np
 
 from foretell.base.arrays import Array, Floats, Ints
 from foretell.data.rows import OPEN, TIMELESS, UNKNOWN, Rows
+from foretell.graph.directed import forward, inverse, is_backward, relation_id, seen_from
 from foretell.graph.history import History
 from foretell.graph.index import empty_index, extended
 from foretell.graph.lookup import latest_events
@@ -49,13 +50,13 @@ class _Cited(NamedTuple):
 
 def attribute(ranker: CandidateRanker, lens: EventStatistics, history: History, query: Rows) -> Attribution:
     asked = oriented(query, "object", history.inverse_bit)
-    sheets = ranker.sheets(history.index, lens, asked._replace(object=np.full(1, OPEN, np.int32)))
-    ranking = ranker.ranking(sheets, history.known_ids["object"].count(query.time))
+    batch = ranker.batch(history.index, lens, asked._replace(object=np.full(1, OPEN, np.int32)))
+    ranking = ranker.ranking(batch, history.known_ids["object"].count(query.time))
     probability = math.exp(ranking.score_of(query.object, query.object >= 0)[0])
     ends = triple_batch(history.index, lens, asked._replace(object=np.full(1, UNKNOWN, np.int32)).joined(asked))
     evidence = _Evidence(lens, history, asked, ends.records[1, 0])
 
-    stranger, popular, *subsets, whole = _scores(ranker, lens, sheets, *_steps(ends, evidence.replayed()))
+    stranger, popular, *subsets, whole = _scores(ranker, lens, batch, *_steps(ends, evidence.replayed()))
     weights = dict(zip(_GROUPS, shapley_values(np.array(subsets)), strict=True))
     weights |= {"popularity": popular - stranger, "paths": subsets[0] - popular, "rhythm": whole - subsets[-1]}
 
@@ -78,7 +79,7 @@ def _steps(ends: CandidateBatch, replayed: CandidateBatch) -> tuple[Array, Ints]
         replayed.records[[0, *range(len(_SUBSETS)), -1], 0],
     )
     tokens[1:, : f.PAIR_TOKENS] = replayed.tokens[[0, *range(len(_SUBSETS)), -1], 0, : f.PAIR_TOKENS]
-    for name, _, kind in f.FEATURES:
+    for name, kind, _ in f.FEATURES.features:
         if kind in _GROUPS or kind == "rhythm":
             records[name][1:] = subsets[name]
         if kind in ("paths", "rhythm"):
@@ -101,19 +102,19 @@ def _steps(ends: CandidateBatch, replayed: CandidateBatch) -> tuple[Array, Ints]
 
 
 def _scores(
-    ranker: CandidateRanker, lens: EventStatistics, sheets: CandidateBatch, records: Array, tokens: Ints
+    ranker: CandidateRanker, lens: EventStatistics, batch: CandidateBatch, records: Array, tokens: Ints
 ) -> list[float]:
     """The head's scores of further rows, placed among the query's real candidates."""
     mixed = f.source_shares(records) @ lens.blend[0]
     blend = records["blend"][-1, 0] * mixed / max(mixed[-1], 1e-30)
-    rank = np.searchsorted(-sheets.pool_shares[0], -blend * (1 + 1e-6))
+    rank = np.searchsorted(-batch.pool_shares[0], -blend * (1 + 1e-6))
     records["blend"] = np.column_stack([blend, np.where(blend > 0, rank, ranker.candidates)])
     lead = ranker.head.shape.lead
     rows, tokens = (
-        np.concatenate([sheets.records[0, :lead], records]),
-        np.concatenate([sheets.tokens[0, :lead], tokens]),
+        np.concatenate([batch.records[0, :lead], records]),
+        np.concatenate([batch.tokens[0, :lead], tokens]),
     )
-    return ranker.head(Inputs(f.logarithms(rows[None]), tokens[None], sheets.contexts))[0, lead:, 0].tolist()
+    return ranker.head(Inputs(f.FEATURES.transformed(rows[None]), tokens[None], batch.contexts))[0, lead:, 0].tolist()
 
 
 class _Evidence:
@@ -128,7 +129,7 @@ class _Evidence:
         met = self._latest(self.subject, OPEN, self.object, _REPLAYED)
         self.met = np.concatenate([met, np.setdiff1d(repeats, met)[::-1]])
         rows, rules = history.rows.take(self.met), lens.rules
-        self.directed = 2 * rows.relation + history.inverse_bit * (rows.subject != self.subject)
+        self.directed = seen_from(forward(rows.relation), rows.subject != self.subject, history.inverse_bit)
         columns = [column_of(rules.slots, self.relation, earlier) for earlier in self.directed.tolist()]
         bands = np.searchsorted(rules.ages, self._ages(self.met))
         self.rates = rules.rates[slot_of(rules.slots, self.relation)][np.array(columns, np.int64), bands]
@@ -142,10 +143,13 @@ class _Evidence:
         subset, event = np.nonzero(_SUBSETS[:, self.groups[::-1]])
         directed, loop = self.directed[::-1][event], self.subject == self.object
         ends = 2 * np.arange(len(_SUBSETS), dtype=np.int32)
-        first, second, turned = ends[subset], ends[subset] + (not loop), directed & 1 == 1
+        first, second, turned = ends[subset], ends[subset] + (not loop), is_backward(directed)
         times = self.history.rows.time[self.met[::-1][event]]
         rows = Rows(
-            np.where(turned, second, first), (directed >> 1).astype(np.int32), np.where(turned, first, second), times
+            np.where(turned, second, first),
+            relation_id(directed).astype(np.int32),
+            np.where(turned, first, second),
+            times,
         )
         index = extended(empty_index(self.history.scales, self.history.layout.undirected), rows, 0)
         asked = Rows(ends, np.full_like(ends, self.relation), ends + (not loop), np.full(len(ends), self.time))
@@ -165,7 +169,7 @@ class _Evidence:
         if len(self.met):
             yield from self._rhythm(self.met[:PAIR_EVENTS], self.met[repeats])
         yield from self._walks()
-        popular = self._latest(self.object, self.relation ^ self.history.inverse_bit, OPEN, _CITED)
+        popular = self._latest(self.object, inverse(self.relation, self.history.inverse_bit), OPEN, _CITED)
         if len(popular):
             words = "{object} has been the object of {relation}, with anyone, {count}"
             yield self._counted("popularity", words, self.record["role"][f.TOTAL], popular, self.record["role"])
@@ -196,11 +200,11 @@ class _Evidence:
         best = trigger[np.argmax(self.rates[trigger])]
         self.paths.append(EventPath((int(self.met[best]),), 0, float(self.rates[best])))
         age, directed = self._ages(self.met)[best], self.directed[best]
-        words = "{object} {earlier} {subject}" if directed & 1 else "{subject} {earlier} {object}"
+        words = "{object} {earlier} {subject}" if is_backward(directed) else "{subject} {earlier} {object}"
         words += " happened {age} earlier." if age < -TIMELESS / 2 else " is a fact."
         words += " After such an event, that partner was the object of {relation} in {share} of cases."
         values = {
-            "earlier": ("relation", directed >> 1),
+            "earlier": ("relation", relation_id(directed)),
             "age": ("duration", age),
             "share": ("share", self.rates[best]),
         }

@@ -1,4 +1,4 @@
-"""Sheets: for each query, the rows of evidence that the head weighs."""
+"""`CandidateBatch`: for each query, the rows of evidence that the head weighs."""
 
 from typing import NamedTuple
 
@@ -7,30 +7,32 @@ import numpy as np
 from foretell.base.arrays import Array, Floats, Ints
 from foretell.base.kernels import lean_kernel, wide
 from foretell.data.rows import OPEN, Rows
+from foretell.graph.directed import forward, relation_id
 from foretell.graph.id_set import CAPACITY, id_set_size, member, place_of
 from foretell.graph.index import Index
 from foretell.graph.ranking import PADDING
+from foretell.learning.head import Inputs
 from foretell.models.evidence.events import features as f
 from foretell.models.evidence.events.describe import (
     CONTEXTS,
     EventStatistics,
     describe,
-    describe_asker,
     describe_candidate,
     describe_context,
     describe_shares,
+    describe_subject,
     identity_token,
 )
 from foretell.models.evidence.events.pool import CandidatePool, blend_pool, gather_entities, gather_relations, new_pool
 
-# A sheet's first rows are the outcomes that are no candidate.
+# A query's first rows are the outcomes that are no candidate.
 REST_OF_POOL, OUTSIDE_POOL, NEW = range(3)
 CANDIDATES = 3
 
 
 class CandidateBatch(NamedTuple):
     records: Array
-    """[Q, C] of features.RECORD."""
+    """[Q, C] of records of `FEATURES`."""
     tokens: Ints
     """[Q, C, T]."""
     contexts: Ints
@@ -44,6 +46,10 @@ class CandidateBatch(NamedTuple):
     """[Q, P]: the pool, best first."""
     pool_shares: Floats
 
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(f.FEATURES.transformed(self.records), self.tokens, self.contexts)
+
 
 def candidate_batch(
     index: Index, lens: EventStatistics, queries: Rows, for_relation: bool, bands: Ints, draws: Floats | None = None
@@ -53,23 +59,23 @@ def candidate_batch(
     For training, the queries carry their answers, and `draws` [Q, band] in [0, 1) pick within each band.
     """
     width = CAPACITY if draws is None else 0
-    sheets = _blank(queries.size, CANDIDATES + len(bands) - 1, width)
+    batch = _blank(queries.size, CANDIDATES + len(bands) - 1, width)
     draws = np.zeros((queries.size, len(bands) - 1), np.float32) if draws is None else draws
-    _fill(index, lens, queries, for_relation, bands, draws, new_pool(), sheets)
-    width = max(1, min(width, sheets.pool_size.max()))
-    return sheets._replace(pool_ids=sheets.pool_ids[:, :width], pool_shares=sheets.pool_shares[:, :width])
+    _fill(index, lens, queries, for_relation, bands, draws, new_pool(), batch)
+    width = max(1, min(width, batch.pool_size.max()))
+    return batch._replace(pool_ids=batch.pool_ids[:, :width], pool_shares=batch.pool_shares[:, :width])
 
 
 def triple_batch(index: Index, lens: EventStatistics, triples: Rows, for_relation: bool = False) -> CandidateBatch:
     """One row for each oriented triple, whose object may be OPEN. Neighbours that share a query share its work."""
-    sheets = _blank(triples.size, 1, 0)
-    _fill(index, lens, triples, for_relation, np.empty(0, np.int64), np.empty((0, 0), np.float32), new_pool(), sheets)
-    return sheets
+    batch = _blank(triples.size, 1, 0)
+    _fill(index, lens, triples, for_relation, np.empty(0, np.int64), np.empty((0, 0), np.float32), new_pool(), batch)
+    return batch
 
 
 def _blank(queries: int, rows: int, width: int) -> CandidateBatch:
     return CandidateBatch(
-        np.zeros((queries, rows), f.RECORD),
+        np.zeros((queries, rows), f.FEATURES.record),
         np.zeros((queries, rows, f.TOKENS), np.uint16),
         np.zeros((queries, CONTEXTS), np.int32),
         np.zeros((queries, rows), np.float32),
@@ -106,7 +112,7 @@ def _fill(
                 blend_pool(pool, lens.blend[0], count)
         describe_context(lens, entity, OPEN if for_relation else relation, time, out.contexts[q])
         out.pool_size[q] = size = id_set_size(members)
-        answer = relation >> 1 if for_relation else other
+        answer = relation_id(relation) if for_relation else other
         answer_place = place_of(members, answer) if answer >= 0 else -1
         out.truth[q] = REST_OF_POOL if answer_place >= 0 else OUTSIDE_POOL if answer >= 0 else NEW
         rest = 0.0
@@ -119,7 +125,7 @@ def _fill(
                 )
 
         records = out.records[q]
-        describe_asker(index, entity, OPEN if for_relation else relation, time, pool, records[0], True)
+        describe_subject(index, entity, OPEN if for_relation else relation, time, pool, records[0], True)
         for row in range(1, len(records)):
             records[row] = records[0]
         for row in range(len(records)):
@@ -139,10 +145,10 @@ def _fill(
                 place, record.blend[1], out.offsets[q, row] = pool.order[rank], rank, np.log(high - low)
                 value = wide(member(members, place))
                 if for_relation:
-                    describe_asker(index, entity, 2 * value, time, pool, record, False)
+                    describe_subject(index, entity, forward(value), time, pool, record, False)
             if place >= 0:
                 describe_shares(pool, place, record)
-            asked, target = (2 * value, other) if for_relation else (relation, value)
+            asked, target = (forward(value), other) if for_relation else (relation, value)
             tokens = out.tokens[q, row]
             describe(index, lens, entity, asked, target, time, record, tokens)
             if target != OPEN:

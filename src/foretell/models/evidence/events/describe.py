@@ -9,6 +9,7 @@ from foretell.base.arrays import Array, Floats, Ints
 from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN
 from foretell.graph.chains import SCALES, Chains, before, first_from
+from foretell.graph.directed import forward, inverse
 from foretell.graph.id_set import place_of
 from foretell.graph.index import Index, key, pair_key, triple_key
 from foretell.models.evidence.events import features as f
@@ -20,7 +21,7 @@ SHARED_EVENTS = 16
 TOKEN_AGES = 4
 HABIT_EVENTS = 48
 NOVELTY_EVENTS = 96
-FAMOUS = 500  # at most this many entities have weights of their own
+MOST_EMBEDDED = 500  # at most this many entities have weights of their own
 CONTEXTS = 3
 
 
@@ -64,7 +65,7 @@ def count(chains: Chains, pattern: int, time: float, rates: Floats, counter: Flo
 
 
 @lean_kernel
-def describe_asker(
+def describe_subject(
     index: Index, entity: int, relation: int, time: float, pool: CandidatePool, record: Any, novelty: bool
 ) -> None:
     """The part of a blank record that does not depend on the candidate."""
@@ -124,7 +125,7 @@ def describe_shares(pool: CandidatePool, place: int, record: Any) -> None:
 def describe(
     index: Index, lens: EventStatistics, entity: int, relation: int, other: int, time: float, record: Any, tokens: Ints
 ) -> None:
-    """The triple's and the pair's own history, into a record that `describe_asker` has begun.
+    """The triple's and the pair's own history, into a record that `describe_subject` has begun.
 
     With `other` OPEN, the asker's role stands for the triple and the asker for the pair.
     """
@@ -174,7 +175,7 @@ def _read_pair(
     last_token = on_weekday = at_hour = 0
     today = math.floor((time - lens.monday) / lens.day) if lens.day else 0
     for at in range(end - 1, max(start, end - PAIR_EVENTS) - 1, -1):
-        then, earlier = entries[at].time, entries[at].relation ^ turned
+        then, earlier = entries[at].time, inverse(entries[at].relation, turned)
         age = time - then
         while age > rules.ages[band]:
             band += 1
@@ -186,7 +187,7 @@ def _read_pair(
         if earlier == relation and then != triple_time:
             record.triple_times[0] += 1
             triple_time = then
-        elif earlier == relation ^ inverse_bit and inverse_bit:
+        elif earlier == inverse(relation, inverse_bit) and inverse_bit:
             record.reverse[0] += 1 / (1 + age * rates[0]) ** 2
             record.reverse[1] += 1 / (1 + age * rates[2])
             record.reverse[2] += 1
@@ -224,7 +225,7 @@ def describe_candidate(
     tokens: Ints,
 ) -> None:
     """What the candidate has done with anyone. The pool's first `met` members are the asker's partners."""
-    count(index.by_role, key(other, relation ^ index.inverse_bit, OPEN), time, index.rates, record.role)
+    count(index.by_role, key(other, inverse(relation, index.inverse_bit), OPEN), time, index.rates, record.role)
     start, end = count(index.by_entity, key(other, OPEN, OPEN), time, index.rates, record.candidate)
     record.pair_lags[1] = max(record.pair[f.LAST] - record.candidate[f.LAST], 0)
     entries, rules, band = index.by_entity.entries, lens.rules, 0
@@ -235,7 +236,7 @@ def describe_candidate(
             band += 1
         if end - at <= f.OBJECT_TOKENS:
             tokens[f.PAIR_TOKENS + end - at - 1] = _token(rules, 1, entries[at].relation, band)
-        column = column_of(rules.slots, relation, entries[at].relation ^ index.inverse_bit)
+        column = column_of(rules.slots, relation, inverse(entries[at].relation, index.inverse_bit))
         lift = rules.rates[row, column, band] / rules.usual[row, band]
         record.role_like[0] += weight * lift
         record.role_like[1] += lift / (1 + age * index.rates[0])
@@ -259,7 +260,7 @@ def _token(rules: RuleRates, table: int, relation: int, band: int) -> int:
 
 
 @lean_kernel
-def _fame(lens: EventStatistics, entity: int) -> int:
+def _embedding_number(lens: EventStatistics, entity: int) -> int:
     return lens.famous[entity] if 0 <= entity < len(lens.famous) else 0
 
 
@@ -268,8 +269,8 @@ def identity_token(lens: EventStatistics, value: int, is_relation: bool) -> int:
     """These follow the two tables of `_token`: the relations' first, and then the busy entities'."""
     slots = len(lens.rules.rates)
     if is_relation:
-        return 1 + 2 * slots * TOKEN_AGES + slot_of(lens.rules.slots, 2 * value)
-    return (2 * TOKEN_AGES + 1) * slots + _fame(lens, value) if _fame(lens, value) else 0
+        return 1 + 2 * slots * TOKEN_AGES + slot_of(lens.rules.slots, forward(value))
+    return (2 * TOKEN_AGES + 1) * slots + _embedding_number(lens, value) if _embedding_number(lens, value) else 0
 
 
 @lean_kernel
@@ -280,5 +281,5 @@ def describe_context(lens: EventStatistics, entity: int, relation: int, time: fl
         contexts[0] = 1 + slot_of(lens.rules.slots, relation)
     if lens.day:
         contexts[1] = 1 + slots + int(np.floor((time - lens.monday) / lens.day) % 7)
-    if _fame(lens, entity):
-        contexts[2] = slots + 7 + _fame(lens, entity)
+    if _embedding_number(lens, entity):
+        contexts[2] = slots + 7 + _embedding_number(lens, entity)

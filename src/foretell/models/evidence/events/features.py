@@ -3,12 +3,11 @@
 Kernels fill a record of raw values by name. The head sees log(value + floor) of each.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from foretell.base.arrays import Array, Floats
 from foretell.graph.chains import SCALES
+from foretell.learning.features import Feature, FeatureSchema
 
 # A counter is the fading counts, then these. Ages are in units of the shortest time scale.
 TOTAL, LAST, FIRST = SCALES, SCALES + 1, SCALES + 2
@@ -25,57 +24,40 @@ OBJECT_TOKENS = 2  # the candidate's latest events with anyone
 TOKENS = PAIR_TOKENS + OBJECT_TOKENS + 1  # and the candidate itself, if it is a relation or a busy entity
 
 
-class Feature(NamedTuple):
-    name: str
-    floors: tuple[float, ...]
-    kind: str
-    """The kind of evidence, by which `explain` and ablations group features."""
-
-
-FEATURES = (
-    Feature("triple", _COUNTER, "repeats"),
-    Feature("triple_gap", (0.02,), "repeats"),  # between its last two times
-    Feature("triple_lag", (0.005,), "repeats"),  # since its last time, until the subject's last of that relation
-    Feature("triple_times", (0.5,), "repeats"),  # distinct times among the pair's latest events
-    Feature("crowd", (1.0, 0.02), "repeats"),  # how many answers came at once with it, and the weight of that mean
-    Feature("own_shares", (1e-3, 1e-3), "repeats"),
-    Feature("overdue", (0.05,), "rhythm"),  # how far its age is from its last gap
-    Feature("weekday", (0.3,), "rhythm"),  # how much more often than by chance the pair met on this weekday
-    Feature("hour", (0.3,), "rhythm"),
-    Feature("reverse", (0.02, 0.02, 0.3, 0.02), "pair"),  # fast count, slow count, total, age
-    Feature("pair", _COUNTER, "pair"),
-    Feature("pair_lags", (0.005, 0.005), "pair"),  # since they last met, until each one's last event
-    Feature("pair_times", (0.5,), "pair"),
-    Feature("pair_latest", (0.5, 0.5), "pair"),  # events at their latest time, and those among them in the same role
-    Feature("partner_shares", (1e-3, 1e-3), "pair"),
-    Feature("rules", (2e-3, 2e-3, 2e-3, 0.1), "rules"),  # the sum of their rates, the best two, the best lift
-    Feature("rule_share", (1e-3,), "rules"),
-    Feature("walk_shares", (2e-4,) * (SOURCES - WALK), "paths"),
-    Feature("shared", (0.05, 1e-3, 1e-3), "paths"),  # of the candidate's latest partners, those that the subject has
-    Feature("role", _COUNTER, "popularity"),  # the candidate in this relation, with anyone
-    Feature("role_like", (0.1, 0.02), "popularity"),  # how like this relation its latest ones are; the same, faded
-    Feature("candidate", _COUNTER, "popularity"),
-    Feature("popular_share", (1e-3,), "popularity"),
-    Feature("blend", (1e-4, 1.0), "blend"),  # share and rank
-    Feature("asker_role", _COUNTER, "context"),
-    Feature("asker", _COUNTER, "context"),
-    Feature("relation", (0.1, 0.1), "context"),  # fast and slow count
-    Feature("novelty", (0.03,), "context"),  # the share of the relation's latest events that were first-time ones
-    Feature("breadth", (1.0, 1.0), "context"),  # distinct partners lately, in this relation and in any
-    Feature("habits", (0.05,) * 5, "context"),  # see `describe._read_habits`
-    Feature("loop", (1.0,), "context"),
-    Feature("outcome", (1.0, 1.0, 1.0), "outcome"),  # which of the outcomes that are no candidate this row is
+FEATURES = FeatureSchema(
+    Feature("triple", "repeats", _COUNTER),
+    Feature("triple_gap", "repeats", (0.02,)),  # between its last two times
+    Feature("triple_lag", "repeats", (0.005,)),  # since its last time, until the subject's last of that relation
+    Feature("triple_times", "repeats", (0.5,)),  # distinct times among the pair's latest events
+    Feature("crowd", "repeats", (1.0, 0.02)),  # how many answers came at once with it, and the weight of that mean
+    Feature("own_shares", "repeats", (1e-3, 1e-3)),
+    Feature("overdue", "rhythm", (0.05,)),  # how far its age is from its last gap
+    Feature("weekday", "rhythm", (0.3,)),  # how much more often than by chance the pair met on this weekday
+    Feature("hour", "rhythm", (0.3,)),
+    Feature("reverse", "pair", (0.02, 0.02, 0.3, 0.02)),  # fast count, slow count, total, age
+    Feature("pair", "pair", _COUNTER),
+    Feature("pair_lags", "pair", (0.005, 0.005)),  # since they last met, until each one's last event
+    Feature("pair_times", "pair", (0.5,)),
+    Feature("pair_latest", "pair", (0.5, 0.5)),  # events at their latest time, and those among them in the same role
+    Feature("partner_shares", "pair", (1e-3, 1e-3)),
+    Feature("rules", "rules", (2e-3, 2e-3, 2e-3, 0.1)),  # the sum of their rates, the best two, the best lift
+    Feature("rule_share", "rules", (1e-3,)),
+    Feature("walk_shares", "paths", (2e-4,) * (SOURCES - WALK)),
+    Feature("shared", "paths", (0.05, 1e-3, 1e-3)),  # of the candidate's latest partners, those that the subject has
+    Feature("role", "popularity", _COUNTER),  # the candidate in this relation, with anyone
+    Feature("role_like", "popularity", (0.1, 0.02)),  # how like this relation its latest ones are; the same, faded
+    Feature("candidate", "popularity", _COUNTER),
+    Feature("popular_share", "popularity", (1e-3,)),
+    Feature("blend", "blend", (1e-4, 1.0)),  # share and rank
+    Feature("asker_role", "context", _COUNTER),
+    Feature("asker", "context", _COUNTER),
+    Feature("relation", "context", (0.1, 0.1)),  # fast and slow count
+    Feature("novelty", "context", (0.03,)),  # the share of the relation's latest events that were first-time ones
+    Feature("breadth", "context", (1.0, 1.0)),  # distinct partners lately, in this relation and in any
+    Feature("habits", "context", (0.05,) * 5),  # see `describe._read_habits`
+    Feature("loop", "context", (1.0,)),
+    Feature("outcome", "outcome", (1.0, 1.0, 1.0)),  # which of the outcomes that are no candidate this row is
 )
-
-RECORD = np.dtype([(feature.name, "f4", (len(feature.floors),)) for feature in FEATURES])
-FLOORS = np.array([floor for feature in FEATURES for floor in feature.floors], np.float32)
-KINDS = np.array([feature.kind for feature in FEATURES for _ in feature.floors])
-
-
-def logarithms(records: Array) -> Floats:
-    """Features [..., F] from contiguous records [...]."""
-    values = records.view(np.float32).reshape(*records.shape, len(FLOORS)) + FLOORS
-    return np.log(values, out=values)
 
 
 def source_shares(records: Array) -> Floats:

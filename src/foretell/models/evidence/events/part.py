@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from foretell.data.rows import Rows, Side
+from foretell.graph.directed import is_backward
 from foretell.graph.history import History
 from foretell.graph.ranking import Ranking
 from foretell.models.evidence.events.attribution import attribute
@@ -33,19 +34,19 @@ class EventEvidence:
 
     @classmethod
     def fit(cls, settings: Evidence, job: FitJob) -> Self:
-        studied = training_set(settings, job)
-        entities = CandidateRanker.fit(settings, studied, slice(None), False, job.seed)
-        entities = entities.tuned(studied.lens, job.split(), job.seed)
-        forward = np.flatnonzero(studied.queries.relation & 1 == 0)
+        training = training_set(settings, job)
+        entities = CandidateRanker.fit(settings, training, slice(None), False, job.seed)
+        entities = entities.tuned(training.lens, job.split(), job.seed)
+        for_objects = np.flatnonzero(~is_backward(training.queries.relation))
         most = settings.queries // _RELATION_SHARE if job.history.relations > 1 else 100
-        chosen = np.sort(np.random.default_rng(job.seed).permutation(forward)[:most])
-        relations = CandidateRanker.fit(settings, studied, chosen, True, job.seed)
-        return cls(studied.lens, entities, relations, sequels(job))
+        chosen = np.sort(np.random.default_rng(job.seed).permutation(for_objects)[:most])
+        relations = CandidateRanker.fit(settings, training, chosen, True, job.seed)
+        return cls(training.lens, entities, relations, sequels(job))
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         ranker = self.relations if side == "relation" else self.entities
-        sheets = ranker.sheets(history.index, self.lens, oriented(queries, side, history.inverse_bit))
-        return ranker.ranking(sheets, history.known_ids[side].count(queries.time))
+        batch = ranker.batch(history.index, self.lens, oriented(queries, side, history.inverse_bit))
+        return ranker.ranking(batch, history.known_ids[side].count(queries.time))
 
     def explain(self, history: History, query: Rows) -> Attribution:
         return attribute(self.entities, self.lens, history, query)

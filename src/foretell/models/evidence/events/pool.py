@@ -11,6 +11,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN
 from foretell.graph.chains import Chains, before, first_from
+from foretell.graph.directed import forward, inverse, is_backward, relation_id
 from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, new_id_set
 from foretell.graph.index import Index, key, pair_key
 from foretell.models.evidence.events import features as f
@@ -183,7 +184,9 @@ def _peers(index: Index, entity: int, relation: int, time: float, pool: Candidat
     members, shares, entries, answers = pool.members, pool.shares, index.by_role.entries, 0
     for place in pool.order[: min(WALK_PARTNERS, pool.breadth[1])]:
         partner, weight = member(members, place), float(pool.blend[place])
-        start, end = before(index.by_role.slots, entries, key(partner, relation ^ index.inverse_bit, OPEN), time)
+        start, end = before(
+            index.by_role.slots, entries, key(partner, inverse(relation, index.inverse_bit), OPEN), time
+        )
         for at in range(end - 1, max(start, end - PEERS_EACH) - 1, -1):
             if entries[at].other != entity:
                 peer = key(entries[at].other, relation, OPEN)
@@ -259,7 +262,7 @@ def gather_relations(
     entries = index.all_events.entries
     start, end = before(index.all_events.slots, entries, key(OPEN, OPEN, OPEN), time)
     for at in range(end - 1, max(start, end - OWN_EVENTS) - 1, -1):
-        shares[f.POPULAR, admit(members, entries[at].relation >> 1)] += 1
+        shares[f.POPULAR, admit(members, relation_id(entries[at].relation))] += 1
 
     entries, band = index.by_pair.entries, 0
     start, end = before(index.by_pair.slots, entries, pair_key(subject, target), time)
@@ -267,8 +270,8 @@ def gather_relations(
         while time - entries[at].time > rules.ages[band]:
             band += 1
         for place in range(id_set_size(members)):
-            asked = 2 * member(members, place)
-            column = column_of(rules.slots, asked, entries[at].relation ^ turned)
+            asked = forward(member(members, place))
+            column = column_of(rules.slots, asked, inverse(entries[at].relation, turned))
             rate = rules.rates[slot_of(rules.slots, asked), column, band]
             shares[f.RULED, place] += rate * (shares[f.POPULAR, place] + 1)
 
@@ -281,8 +284,8 @@ def _relations_in(
     entries = chains.entries
     start, end = before(chains.slots, entries, pattern, time)
     for at in range(end - 1, max(start, end - PARTNER_EVENTS) - 1, -1):
-        place, age = admit(members, entries[at].relation >> 1), time - entries[at].time
-        weight = 0.1 if (entries[at].relation ^ turned) & 1 else 1.0
+        place, age = admit(members, relation_id(entries[at].relation)), time - entries[at].time
+        weight = 0.1 if is_backward(inverse(entries[at].relation, turned)) else 1.0
         shares[source, place] += weight * _fast(age, rates)
         shares[source + 1, place] += weight * _slow(age, rates)
 

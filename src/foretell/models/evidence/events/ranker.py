@@ -1,7 +1,7 @@
 """A head over candidates: its training, and its probabilities."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,10 +10,19 @@ from foretell.base.arrays import Array, Floats, Ints, stacked
 from foretell.base.threads import chunks
 from foretell.base.workers import cluster_map
 from foretell.data.rows import TIMELESS, Rows
+from foretell.graph.directed import is_backward
 from foretell.graph.history import History
 from foretell.graph.index import Index
 from foretell.graph.ranking import Ranking
-from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, softmax_loss, train
+from foretell.learning.head import (
+    Examples,
+    Head,
+    HeadShape,
+    Pack,
+    Schedule,
+    fit_head,
+    softmax_loss,
+)
 from foretell.learning.odds import log_softmax
 from foretell.models.evidence.events import features as f
 from foretell.models.evidence.events.batch import (
@@ -30,8 +39,8 @@ from foretell.models.evidence.settings import Evidence
 from foretell.tasks.fitting import Split
 from foretell.tasks.predict.ranker import oriented
 
-_ALWAYS = 8  # the best candidates, which are in every training sheet and which every row may look at
-_DRAWN = 13  # further rows in a training sheet, each drawn from a band of ranks
+_ALWAYS = 8  # the best candidates, which are in every training query and which every row may look at
+_DRAWN = 13  # further rows in a training query, each drawn from a band of ranks
 _PASSES = 2 / 3  # of the setting: orthogonalised steps need fewer
 _PILOT = 2000  # queries from which features are scaled
 _TUNING_EVENTS = 200, 10_000  # the fewest that are worth it, and the most that are used
@@ -46,29 +55,32 @@ class CandidateRanker:
     tuning: Tuning
 
     @classmethod
-    def fit(cls, settings: Evidence, study: TrainingSet, chosen: Ints | slice, for_relation: bool, seed: int) -> Self:
-        """Train on the `chosen` of the study's queries."""
-        queries, copies = study.queries.take(chosen), study.copies[chosen]
-        history, rng = study.history, np.random.default_rng(seed)
+    def fit(
+        cls, settings: Evidence, training: TrainingSet, chosen: Ints | slice, for_relation: bool, seed: int
+    ) -> Self:
+        """Train on the `chosen` of the training queries."""
+        queries, copies = training.queries.take(chosen), training.copies[chosen]
+        history, rng = training.history, np.random.default_rng(seed)
         known_ids = history.known_ids["relation" if for_relation else "object"]
         candidates = min(settings.candidates // 3 if for_relation else settings.candidates, max(known_ids.size, 2))
-        drawn = _Drawn.of(history, queries, for_relation, candidates, rng)
-        pilot = drawn.sheets(study.lens, np.sort(rng.permutation(queries.size)[:_PILOT]))
-        scaler = Scaler.fit(f.logarithms(pilot.records)[pilot.offsets > -np.inf])
+        drawn = _DrawnQueries.of(history, queries, for_relation, candidates, rng)
 
-        def packed(lens: EventStatistics, which: slice) -> tuple[Array, ...]:
-            sheets = drawn.sheets(lens, which)
-            features = scaler.pack(f.logarithms(sheets.records))
-            return features, sheets.tokens, sheets.contexts, sheets.offsets, sheets.truth
+        def examples(lens: EventStatistics, which: Ints | slice) -> Examples[_Targets]:
+            batch = drawn.batch(lens, which)
+            targets = _Targets(batch.truth, batch.offsets, weights[which])
+            return Examples(batch.inputs, targets, batch.offsets > -np.inf)
 
-        *inputs, offsets, truth = study.gather(queries.time, lambda lens, _: partial(packed, lens), _CHUNK)
-        lead = CANDIDATES + min(_ALWAYS, candidates)
+        def gather(pack: Pack[_Targets]) -> Iterator[Examples[_Targets]]:
+            return training.gather(queries.time, lambda lens, _: lambda which: pack(examples(lens, which)), _CHUNK)
+
+        weights, lead = copies / copies.mean(), CANDIDATES + min(_ALWAYS, candidates)
         shape = HeadShape(
-            len(f.FLOORS), study.lens.token_count, study.lens.context_count, width=settings.width, lead=lead
+            len(f.FEATURES), training.lens.token_count, training.lens.context_count, 1, settings.width, lead
         )
-        loss = softmax_loss(truth, offsets, copies / copies.mean())
-        head = train(shape, scaler, Inputs(*inputs), loss, Schedule(settings.passes * _PASSES, orthogonal=3), seed)
-        return cls(head, candidates, for_relation, Tuning.none(len(study.lens.rules.rates) + 1))
+        schedule = Schedule(settings.passes * _PASSES, orthogonal=3)
+        pilot = examples(training.lens, np.sort(rng.permutation(queries.size)[:_PILOT]))
+        head, _ = fit_head(shape, gather, queries.size, lambda targets: softmax_loss(*targets), schedule, seed, [pilot])
+        return cls(head, candidates, for_relation, Tuning.none(len(training.lens.rules.rates) + 1))
 
     def tuned(self, lens: EventStatistics, split: Split, seed: int) -> Self:
         """The ranker for entities, calibrated on both sides of the validation rows."""
@@ -78,40 +90,46 @@ class CandidateRanker:
             return self
         rows = history.as_known(rows.take(np.sort(rng.permutation(rows.size)[: _TUNING_EVENTS[1]])))
         queries = oriented(rows, "object", history.inverse_bit).joined(oriented(rows, "subject", history.inverse_bit))
-        drawn = _Drawn.of(history, queries, False, self.candidates, rng)
+        drawn = _DrawnQueries.of(history, queries, False, self.candidates, rng)
 
         def weigh(which: slice) -> tuple[Array, ...]:
-            sheets = drawn.sheets(lens, which)
-            return self._logits(sheets), sheets.offsets, sheets.truth, sheets.contexts[:, 0]
+            batch = drawn.batch(lens, which)
+            return self._logits(batch), batch.offsets, batch.truth, batch.contexts[:, 0]
 
         parts = cluster_map(weigh, chunks(queries.size, _CHUNK), "Calibrating")
         logits, offsets, truth, contexts = stacked(parts, queries.size)
         return replace(self, tuning=Tuning.fit(logits, offsets, truth, contexts, len(self.tuning.values)))
 
-    def _logits(self, sheets: CandidateBatch) -> Floats:
-        return self.head(Inputs(f.logarithms(sheets.records), sheets.tokens, sheets.contexts))[..., 0]
+    def _logits(self, batch: CandidateBatch) -> Floats:
+        return self.head(batch.inputs)[..., 0]
 
-    def sheets(self, index: Index, lens: EventStatistics, queries: Rows) -> CandidateBatch:
+    def batch(self, index: Index, lens: EventStatistics, queries: Rows) -> CandidateBatch:
         return candidate_batch(index, lens, queries, self.for_relation, np.arange(self.candidates + 1))
 
-    def outcomes(self, sheets: CandidateBatch, known: Ints) -> Floats:
+    def outcomes(self, batch: CandidateBatch, known: Ints) -> Floats:
         """The log-probability of each row, when `known` values could be the answer."""
-        return log_softmax(self.tuning.apply(self._logits(sheets), sheets.contexts[:, 0]) + _offsets(sheets, known))
+        return log_softmax(self.tuning.apply(self._logits(batch), batch.contexts[:, 0]) + _offsets(batch, known))
 
-    def ranking(self, sheets: CandidateBatch, known: Ints) -> Ranking:
+    def ranking(self, batch: CandidateBatch, known: Ints) -> Ranking:
         """The rest of the pool splits its outcome's chance by the blend, and those outside it evenly."""
-        outcomes = self.outcomes(sheets, known)
-        shares = sheets.pool_shares
-        rest = np.maximum(sheets.records["blend"][:, REST_OF_POOL, 0], np.float32(1e-30))
+        outcomes = self.outcomes(batch, known)
+        shares = batch.pool_shares
+        rest = np.maximum(batch.records["blend"][:, REST_OF_POOL, 0], np.float32(1e-30))
         with np.errstate(divide="ignore"):
             scores = np.log(shares) + (outcomes[:, REST_OF_POOL] - np.log(rest))[:, None]
         scores[:, : self.candidates] = outcomes[:, CANDIDATES : CANDIDATES + shares.shape[1]]
-        outside = np.log(np.maximum(known - sheets.pool_size, 1), dtype=np.float32)
-        return Ranking(sheets.pool_ids, scores, outcomes[:, OUTSIDE_POOL] - outside)
+        outside = np.log(np.maximum(known - batch.pool_size, 1), dtype=np.float32)
+        return Ranking(batch.pool_ids, scores, outcomes[:, OUTSIDE_POOL] - outside)
 
 
-class _Drawn(NamedTuple):
-    """Oriented queries with their answers, and the draws that pick the rows of their training sheets."""
+class _Targets(NamedTuple):
+    truth: Ints
+    offsets: Floats
+    weights: Floats
+
+
+class _DrawnQueries(NamedTuple):
+    """Oriented queries with their answers, and the draws that pick their candidates."""
 
     history: History
     queries: Rows
@@ -123,21 +141,21 @@ class _Drawn(NamedTuple):
     @classmethod
     def of(
         cls, history: History, queries: Rows, for_relation: bool, candidates: int, rng: np.random.Generator
-    ) -> "_Drawn":
+    ) -> "_DrawnQueries":
         bands = _bands(candidates)
         subjects, relations, objects = (known_ids.count(queries.time) for known_ids in history.known_ids.values())
-        known = relations if for_relation else np.where(queries.relation & 1, subjects, objects)
+        known = relations if for_relation else np.where(is_backward(queries.relation), subjects, objects)
         return cls(history, queries, for_relation, bands, rng.random((queries.size, len(bands) - 1), np.float32), known)
 
-    def sheets(self, lens: EventStatistics, which: Ints | slice) -> CandidateBatch:
+    def batch(self, lens: EventStatistics, which: Ints | slice) -> CandidateBatch:
         queries, draws = self.queries.take(which), self.draws[which]
-        sheets = candidate_batch(self.history.index, lens, queries, self.for_relation, self.bands, draws)
-        return sheets._replace(offsets=_offsets(sheets, self.known[which]))
+        batch = candidate_batch(self.history.index, lens, queries, self.for_relation, self.bands, draws)
+        return batch._replace(offsets=_offsets(batch, self.known[which]))
 
 
-def _offsets(sheets: CandidateBatch, known: Ints) -> Floats:
-    offsets = sheets.offsets.copy()
-    offsets[(known <= sheets.pool_size) & (sheets.truth != OUTSIDE_POOL), OUTSIDE_POOL] = -np.inf
+def _offsets(batch: CandidateBatch, known: Ints) -> Floats:
+    offsets = batch.offsets.copy()
+    offsets[(known <= batch.pool_size) & (batch.truth != OUTSIDE_POOL), OUTSIDE_POOL] = -np.inf
     return offsets
 
 

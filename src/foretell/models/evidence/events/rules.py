@@ -8,6 +8,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import before
+from foretell.graph.directed import forward, is_backward, relation_id
 from foretell.graph.history import History
 from foretell.graph.index import Index, key
 
@@ -31,12 +32,13 @@ class RuleRates(NamedTuple):
 @lean_kernel
 def slot_of(slots: Ints, relation: int) -> int:
     """The directed slot of a directed relation."""
-    return 2 * (slots[relation >> 1] if 0 <= relation >> 1 < len(slots) else 0) + (relation & 1)
+    own = relation_id(relation)
+    return forward(slots[own] if 0 <= own < len(slots) else 0) + is_backward(relation)
 
 
 @lean_kernel
 def column_of(slots: Ints, asked: int, earlier: int) -> int:
-    if asked >> 1 == earlier >> 1:
+    if relation_id(asked) == relation_id(earlier):
         return SAME if asked == earlier else INVERSE
     return OTHERS + slot_of(slots, earlier)
 

@@ -2,29 +2,31 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints, stacked
+from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import Unsupported
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
 from foretell.base.workers import cluster_map
 from foretell.data.rows import TIMELESS, Rows
+from foretell.graph.directed import is_backward
 from foretell.graph.history import History
 from foretell.models.evidence.events import features as f
 from foretell.models.evidence.events.batch import triple_batch
-from foretell.models.evidence.events.describe import FAMOUS, EventStatistics
+from foretell.models.evidence.events.describe import MOST_EMBEDDED, EventStatistics
 from foretell.models.evidence.events.rules import blank_rules, count_rules, with_rates
 from foretell.models.evidence.settings import Evidence
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.ranker import oriented
 
 FOLDS = 6
-_FAME = 100  # the fewest events with which an entity gets weights of its own
+_LEAST_EVENTS = 100  # the fewest events with which an entity gets weights of its own
 _BLEND_QUERIES = 4000
 
-ChunkReader = Callable[[slice], tuple[Array, ...]]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,15 @@ class TrainingSet:
     fold_starts: Floats
 
     def gather(
-        self, times: Floats, reader: Callable[[EventStatistics, Floats], ChunkReader], chunk: int
-    ) -> list[Array]:
-        """Arrays of evidence for training cases at these sorted times.
+        self, times: Floats, reader: Callable[[EventStatistics, Floats], Callable[[slice], T]], chunk: int
+    ) -> Iterator[T]:
+        """What `reader` makes of each chunk of the training cases at these sorted times.
 
         The cases fall into periods. For each, `reader` gets the rules, and their counts, of the other periods
         alone. A case then never meets its own answer in a rule, just as a real query does not.
         """
 
-        def parts() -> Iterator[tuple[Array, ...]]:
+        def parts() -> Iterator[T]:
             periods = (_periods(each, self.fold_starts) for each in (self.queries.time, times))
             for own, cases in zip(*periods, strict=True):
                 if cases.stop > cases.start:
@@ -56,7 +58,7 @@ class TrainingSet:
                     read = reader(self.lens._replace(rules=rules), counts)
                     yield from cluster_map(read, chunks(cases.stop, chunk, cases.start), "Gathering evidence")
 
-        return stacked(track(parts(), "Gathering evidence", len(times) // chunk + FOLDS), len(times))
+        return track(parts(), "Gathering evidence", len(times) // chunk + FOLDS)
 
 
 def training_set(settings: Evidence, job: FitJob) -> TrainingSet:
@@ -72,11 +74,11 @@ def _training_set(settings: Evidence, job: FitJob) -> TrainingSet:
     calendar = history.calendar
     day, monday = (calendar.day, calendar.monday) if calendar and calendar.day > 1 / 7 else (0.0, 0.0)
     even = np.full((2, f.SOURCES), 1 / f.SOURCES, np.float32)
-    lens = EventStatistics(with_rates(blank, counts), even, history.layout.bipartite, _famous(history), day, monday)
+    lens = EventStatistics(with_rates(blank, counts), even, history.layout.bipartite, _embedded(history), day, monday)
 
     sample = queries.take(np.sort(rng.permutation(queries.size)[:_BLEND_QUERIES]))
-    forward = sample.take(sample.relation & 1 == 0)
-    blend = np.array([_mixture(history, lens, sample, False), _mixture(history, lens, forward, True)], np.float32)
+    for_objects = sample.take(~is_backward(sample.relation))
+    blend = np.array([_mixture(history, lens, sample, False), _mixture(history, lens, for_objects, True)], np.float32)
     starts = np.quantile(queries.time, np.arange(1, FOLDS) / FOLDS)
     return TrainingSet(history, queries, copies, lens._replace(blend=blend), counts, starts)
 
@@ -100,18 +102,18 @@ def _training_queries(history: History, most: int, rng: np.random.Generator) -> 
     if len(chosen) > most:
         lateness = np.linspace(0.01, 1, len(chosen), dtype=np.float32) ** 2
         chosen = np.argpartition(rng.standard_exponential(len(chosen), np.float32) / lateness, most)[:most]
-    forward, backward = (chosen[chosen % 2 == side] // 2 for side in (0, 1))
-    queries = oriented(history.as_known(rows.take(usable[firsts[forward]])), "object", history.inverse_bit).joined(
-        oriented(history.as_known(rows.take(usable[firsts[backward]])), "subject", history.inverse_bit)
+    for_objects, for_subjects = (chosen[chosen % 2 == side] // 2 for side in (0, 1))
+    queries = oriented(history.as_known(rows.take(usable[firsts[for_objects]])), "object", history.inverse_bit).joined(
+        oriented(history.as_known(rows.take(usable[firsts[for_subjects]])), "subject", history.inverse_bit)
     )
     order = np.lexsort((queries.object, queries.relation, queries.subject, queries.time))
-    return queries.take(order), copies[np.append(forward, backward)[order]]
+    return queries.take(order), copies[np.append(for_objects, for_subjects)[order]]
 
 
-def _famous(history: History) -> Ints:
+def _embedded(history: History) -> Ints:
     rows, size = history.rows, history.entities
     counts = np.bincount(rows.subject, minlength=size) + np.bincount(rows.object, minlength=size)
-    busiest = np.argsort(-counts, kind="stable")[: min(FAMOUS, np.count_nonzero(counts >= _FAME))]
+    busiest = np.argsort(-counts, kind="stable")[: min(MOST_EMBEDDED, np.count_nonzero(counts >= _LEAST_EVENTS))]
     famous = np.zeros(size, np.int32)
     famous[busiest] = np.arange(1, len(busiest) + 1)
     return famous
@@ -125,7 +127,7 @@ def _mixture(history: History, lens: EventStatistics, queries: Rows, for_relatio
     parts = thread_map(
         lambda c: triple_batch(history.index, lens, queries.take(c), for_relation), chunks(queries.size, 512)
     )
-    shares = f.source_shares(np.concatenate([sheets.records[:, 0] for sheets in parts]))
+    shares = f.source_shares(np.concatenate([batch.records[:, 0] for batch in parts]))
     for _ in range(30):
         credit = shares * weights
         weights = (credit / (credit.sum(axis=1, keepdims=True) + 1e-12)).sum(axis=0) + 0.01 * len(shares)

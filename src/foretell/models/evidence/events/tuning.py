@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from foretell.base.arrays import Floats, Ints
+from foretell.learning.calibration import most_likely
 from foretell.learning.odds import log_softmax
 from foretell.models.evidence.events.batch import CANDIDATES
 
@@ -25,24 +25,18 @@ class Tuning:
     @classmethod
     def fit(cls, logits: Floats, offsets: Floats, truth: Ints, contexts: Ints, count: int) -> "Tuning":
         """By penalised likelihood. Each relation's values are a shared part plus its own."""
-        # Scaling each value by its expected curvature lets the search converge in a few steps.
-        scale = 1 / np.sqrt(np.append(len(truth), np.bincount(contexts, minlength=count))[:, None] / 4 + _PRIOR)
 
-        def misfit(flat: Floats) -> tuple[float, Floats]:
-            parts = flat.reshape(scale.shape) * scale
+        def misfit(parts: Floats) -> tuple[float, Floats]:
             values = (parts[0] + parts[1:]).astype(np.float32)
             scores = log_softmax(cls(values).apply(logits, contexts) + offsets)
             slope = np.exp(scores)
             slope[np.arange(len(truth)), truth] -= 1
             by_query = [np.exp(values[contexts, 0]) * np.vecdot(slope, logits), *slope.T[:CANDIDATES]]
             own = np.column_stack([np.bincount(contexts, column, count) for column in by_query])
-            loss = np.sum(_PRIOR * parts**2) / 2 - scores[np.arange(len(truth)), truth].sum(dtype=float)
-            return loss, ((np.vstack([own.sum(axis=0), own]) + _PRIOR * parts) * scale).ravel()
+            return -scores[np.arange(len(truth)), truth].sum(dtype=float), np.vstack([own.sum(axis=0), own])
 
-        found = scipy.optimize.minimize(
-            misfit, np.zeros(scale.size), jac=True, method="L-BFGS-B", options={"maxiter": 25}
-        )
-        parts = found.x.reshape(scale.shape) * scale
+        curvature = np.append(len(truth), np.bincount(contexts, minlength=count))[:, None] / 4
+        parts = most_likely(misfit, np.zeros((1 + count, len(_PRIOR))), _PRIOR, curvature=curvature, steps=25)
         return cls((parts[0] + parts[1:]).astype(np.float32))
 
     def apply(self, logits: Floats, contexts: Ints) -> Floats:

@@ -1,4 +1,4 @@
-"""Kicks: by how much an event between two entities raises the rate of each relation between them, by its age.
+"""Excitation: by how much an event between two entities raises the rate of each relation between them, by its age.
 
 The strongest of them among a pair's latest events is a first guess at the rate in each future interval.
 """
@@ -9,6 +9,7 @@ from foretell.base.arrays import Floats
 from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.chains import Chains, before
+from foretell.graph.directed import forward, inverse, relation_id
 from foretell.graph.history import History
 from foretell.graph.index import key, pair_key
 from foretell.models.evidence.events.rules import AGES, OTHERS, RuleRates, column_of, slot_of, with_rates
@@ -27,7 +28,7 @@ def excitation_from(history: History, rules: RuleRates, counts: Floats, queries:
 
 
 def excited_rates(history: History, rules: RuleRates, kicks: Floats, queries: Rows, waits: Floats) -> Floats:
-    """[Q, interval]: the strongest kick, `waits` [Q, interval] after each query's time."""
+    """[Q, interval]: the strongest excitation, `waits` [Q, interval] after each query's time."""
     index, found = history.index, np.zeros(waits.shape, np.float32)
     _strongest(index.by_pair, index.by_entity, index.inverse_bit, rules, kicks, queries, waits, found)
     return found
@@ -45,14 +46,19 @@ def _strongest(
     found: Floats,
 ) -> None:
     for q in range(len(queries.time)):
-        subject, asked, other, time = queries.subject[q], 2 * queries.relation[q], queries.object[q], queries.time[q]
+        subject, asked, other, time = (
+            queries.subject[q],
+            forward(queries.relation[q]),
+            queries.object[q],
+            queries.time[q],
+        )
         slots, entries, _ = entities if other == OPEN else pairs
         start, end = before(
             slots, entries, key(subject, OPEN, OPEN) if other == OPEN else pair_key(subject, other), time
         )
-        turned, row = inverse_bit if subject > other != OPEN else 0, slot_of(rules.slots, asked) >> 1
+        turned, row = inverse_bit if subject > other != OPEN else 0, relation_id(slot_of(rules.slots, asked))
         for at in range(max(start, end - _EVENTS), end):
-            column, band = column_of(rules.slots, asked, entries[at].relation ^ turned), 0
+            column, band = column_of(rules.slots, asked, inverse(entries[at].relation, turned)), 0
             for interval in range(waits.shape[1]):
                 while band < AGES - 1 and time - entries[at].time + waits[q, interval] > rules.ages[band]:
                     band += 1

@@ -1,22 +1,24 @@
 """The part of the default model that answers `when` and `outlook`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats
+from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.errors import Unsupported
 from foretell.base.threads import chunks
 from foretell.base.workers import cluster_map
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_times, next_times
-from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, train
+from foretell.learning.features import RAW, Feature, FeatureSchema
+from foretell.learning.head import Examples, Head, HeadShape, Inputs, Loss, Schedule, fit_head
 from foretell.models.evidence.events import features as f
 from foretell.models.evidence.events.batch import triple_batch
 from foretell.models.evidence.events.describe import EventStatistics
-from foretell.models.evidence.events.training import FOLDS, ChunkReader, training_set
+from foretell.models.evidence.events.training import FOLDS, training_set
 from foretell.models.evidence.settings import Evidence
 from foretell.models.evidence.timing import rhythm
 from foretell.models.evidence.timing.excitation import excitation_from, excited_rates
@@ -31,7 +33,22 @@ from foretell.tasks.when.hazard import Hazard
 _INTERVALS = 32
 _CASES_PER_EVENT, _LEAST_CASES = 4, 6000
 _CHUNK = 512
-_SCHEDULE = Schedule(passes=3, batch=512, rate=0.004, decay=2, table_decay=10, orthogonal=2)
+_SCHEDULE = Schedule(batch=512, rate=0.004, decay=2, table_decay=10, orthogonal=2)
+
+
+_OWN = FeatureSchema(
+    Feature("delay", "context", (0.1,)),  # until the window opens
+    Feature("open", "context"),
+    Feature("regularity", "rhythm", (RAW, RAW)),
+    Feature("excitation", "rules", (RAW, RAW, RAW)),  # in the first interval, at most in the first few, and on average
+)
+FEATURES = FeatureSchema(*f.FEATURES.features, *_OWN.features)
+
+
+class _Targets(NamedTuple):
+    passed: Ints
+    came: Bools
+    signals: Floats
 
 
 @dataclass(frozen=True)
@@ -48,19 +65,23 @@ class HazardFeatures:
     def evidence(self, history: History, queries: Rows, after: Floats) -> tuple[Inputs, Floats]:
         """The head's inputs, and the signals for each interval."""
         lens, edges = self.lens, self.edges
-        sheets = triple_batch(history.index, lens, oriented(queries, "object", history.inverse_bit))
+        batch = triple_batch(history.index, lens, oriented(queries, "object", history.inverse_bit))
         past = latest_times(history.index, queries, rhythm.TIMES)
-        kicked = excited_rates(
+        excited = excited_rates(
             history, lens.rules, self.kicks, queries, after[:, None] + (edges[:-1] + edges[1:] - 1) / 2
         )
-        kicked = np.log(kicked * np.exp(-self.overall) + 0.05)
-        own = [np.log(after / history.scales[0] + 0.1), queries.object == OPEN, rhythm.regularity(past)]
-        own += [kicked[:, 0], kicked[:, :8].max(axis=1), kicked.mean(axis=1)]
-        features = np.column_stack([f.logarithms(sheets.records)[:, 0], *own]).astype(np.float32)
+        excited = np.log(excited * np.exp(-self.overall) + 0.05)
+        own = {
+            "delay": after / history.scales[0],
+            "open": queries.object == OPEN,
+            "regularity": rhythm.regularity(past),
+            "excitation": np.column_stack([excited[:, 0], excited[:, :8].max(axis=1), excited.mean(axis=1)]),
+        }
+        features = np.hstack([batch.inputs.features[:, 0], _OWN.transformed(_OWN.matrix(own, (queries.size,)))])
         signals = rhythm.signals(past, queries.time + after, edges, self.profile, lens.day, lens.monday)
         # Many cases share one outcome, so weights for particular entities would only memorise it.
-        return Inputs(features[:, None], sheets.tokens[..., :-1].copy(), sheets.contexts[:, :-1].copy()), np.dstack(
-            [signals, kicked]
+        return Inputs(features[:, None], batch.tokens[..., :-1].copy(), batch.contexts[:, :-1].copy()), np.dstack(
+            [signals, excited]
         )
 
 
@@ -85,28 +106,32 @@ class TimingEvidence:
         waits = next_times(history.index, cases._replace(time=opens)) - opens
         outcomes = survival.Outcomes.of(waits, history.latest + 1 - opens, edges)
 
-        studied = training_set(settings, job)
-        lens = studied.lens
-        kicks = excitation_from(history, lens.rules, studied.counts, studied.queries.size)
+        training = training_set(settings, job)
+        lens = training.lens
+        kicks = excitation_from(history, lens.rules, training.counts, training.queries.size)
         horizon = HazardFeatures(
             lens, kicks, edges, outcomes.overall(edges), rhythm.weekly_profile(history, lens.day, lens.monday)
         )
 
-        def reader(fold: EventStatistics, counts: Floats) -> ChunkReader:
-            kicks = excitation_from(history, lens.rules, counts, studied.queries.size * (FOLDS - 1) // FOLDS + 1)
+        def reader(fold: EventStatistics, counts: Floats) -> Callable[[slice], Examples[_Targets]]:
+            kicks = excitation_from(history, lens.rules, counts, training.queries.size * (FOLDS - 1) // FOLDS + 1)
             own = replace(horizon, lens=fold, kicks=kicks)
 
-            def read(which: slice) -> tuple[Array, ...]:
+            def read(which: slice) -> Examples[_Targets]:
                 inputs, signals = own.evidence(history, cases.take(which), after[which])
-                return (*inputs, signals.astype(np.float16))
+                return Examples(inputs, _Targets(outcomes.passed[which], outcomes.came[which], signals.astype("f2")))
 
             return read
 
-        features, tokens, contexts, signals = studied.gather(cases.time, reader, _CHUNK)
+        def loss(targets: _Targets) -> Loss:
+            return survival.survival_loss(survival.Outcomes(*targets[:2]), targets.signals, horizon.overall, edges)
+
         outputs = survival.output_count(edges)
-        shape = HeadShape(features.shape[-1], lens.token_count, lens.context_count, outputs, settings.width, lead=0)
-        loss = survival.survival_loss(outcomes, signals, horizon.overall, edges)
-        head = train(shape, Scaler.fit(features), Inputs(features, tokens, contexts), loss, _SCHEDULE, job.seed)
+        shape = HeadShape(len(FEATURES), lens.token_count, lens.context_count, outputs, settings.width, lead=0)
+        schedule = replace(_SCHEDULE, passes=settings.passes)
+        head, _ = fit_head(
+            shape, lambda _: training.gather(cases.time, reader, _CHUNK), cases.size, loss, schedule, job.seed
+        )
         return cls(horizon, sequels(job), head)
 
     @property
