@@ -9,7 +9,7 @@ import typer
 import foretell as ft
 from foretell.backtesting.run import TASKS
 from foretell.cli import app
-from foretell.forecaster.fitted import METHODS
+from foretell.forecaster.questions import QUESTIONS
 from foretell.server.questions import Endpoint
 
 COMMANDS = typer.main.get_command(app).commands
@@ -33,10 +33,10 @@ def flags(command):
 
 def test_every_public_question_is_listed():
     public = {name for name, _ in inspect.getmembers(ft.Forecaster, inspect.isfunction) if name[0] != "_"}
-    assert public - set(METHODS) == {"update", "save", "answerer", "window"}
+    assert public - set(QUESTIONS) == {"update", "save", "answerer", "window"}
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", QUESTIONS)
 def test_a_question_has_the_same_options_everywhere(method):
     python, command = defaults(getattr(ft.Forecaster, method)), flags(method)
     assert set(Endpoint(method).body.schema["properties"]) == {*python, "format"}

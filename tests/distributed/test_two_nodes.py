@@ -111,7 +111,7 @@ def test_a_failed_parquet_job_leaves_nothing(tmp_path, cli):
     (tmp_path / "in" / "queries").write_text("subject,relation\n")
     assert "Parquet" in refusal("predict")
     pl.DataFrame({"subject": ["g0m0", "nobody"], "relation": "calls"}).write_parquet(tmp_path / "in" / "queries")
-    assert "Error: Unknown subject 'nobody' in a query" in refusal("predict")
+    assert "Error: Unknown subject 'nobody': no event" in refusal("predict")
     assert "needs the option within" in refusal("when")
     assert "Unknown option of predict 'kk'" in refusal("predict", "--option", "kk=1")
     assert "exists already" in refusal("predict", target="in")

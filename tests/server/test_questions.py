@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import foretell as ft
-from foretell.forecaster.fitted import METHODS
+from foretell.forecaster.questions import QUESTIONS
 from foretell.models.registry import TASKS
 from foretell.server import limits
 from foretell.server.questions import Endpoint
@@ -62,8 +62,8 @@ def test_a_model_with_embeddings_lists_the_nearest(client_of, client):
 
 
 def test_every_task_and_every_option_has_its_endpoint():
-    assert set(TASKS) <= set(METHODS)
-    for name in METHODS:
+    assert set(TASKS) <= set(QUESTIONS)
+    for name in QUESTIONS:
         options = set(inspect.signature(getattr(ft.Forecaster, name)).parameters) - {"self"}
         assert set(Endpoint(name).body.schema["properties"]) == options | {"format"}, name
 
@@ -103,7 +103,7 @@ def test_only_what_the_model_answers_is_offered(client):
         ("predict", {"subject": "x" * (limits.TEXT + 1)}, "subject", "at most 1000"),
         ("predict", TRIPLE, "subject", "exactly two"),
         ("predict", {"queries": [PAIR, PAIR | {"subject": 1.5}]}, "queries[1].subject", "string"),
-        ("predict", {"queries": [PAIR, PAIR | {"subject": "nobody"}]}, "queries", "in query 1"),
+        ("predict", {"queries": [PAIR, PAIR | {"subject": "nobody"}]}, "queries", "Query 1: Unknown subject"),
         ("predict", {"queries": [PAIR] * (limits.BATCH + 1)}, "queries", "at most 10000"),
         ("predict", {"queries": [PAIR] * 1001, "k": 1000}, "k", "1,000,000"),
         ("predict", PAIR | {"format": "html"}, "format", "'csv'"),

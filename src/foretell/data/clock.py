@@ -123,9 +123,9 @@ class Clock:
         amount = self._dated_amount(value) if self.dated else _plain_amount(value)
         if amount is None:
             form = 'such as "7d", "36h" or "2w"' if self.dated else "as a plain number, like the times in this data"
-            raise ForetellError(f"Cannot read {what}={value!r}. Give a duration {form}.")
+            raise ForetellError(f"Cannot read {what}={value!r}. Give a duration {form}.", what)
         if not 0 <= amount < math.inf:
-            raise ForetellError(f"{what}={value!r} must be finite and not negative.")
+            raise ForetellError(f"{what}={value!r} must be finite and not negative.", what)
         ticks = amount / self.tick
         return round(ticks) if math.isclose(ticks, round(ticks), rel_tol=1e-9) else ticks
 
@@ -150,12 +150,13 @@ class Clock:
 
     def _require_like(self, times: pl.Series) -> None:
         if self.kind == "none":
-            raise ForetellError("This model was fitted on facts without time, so it cannot use a time.")
+            raise ForetellError("This model was fitted on facts without time, so it cannot use a time.", "time")
         if times.dtype.is_temporal() != self.dated:
             kinds = ("plain numbers", "dates")
             raise ForetellError(
                 f"This model's times are {kinds[self.dated]}, but {times.drop_nulls()[0]!s} "
-                f"is read as one of {kinds[not self.dated]}."
+                f"is read as one of {kinds[not self.dated]}.",
+                "time",
             )
 
     def _whole_ticks(self, values: Array, unit: int) -> Floats:

@@ -1,8 +1,6 @@
 """`batch`: one question for every row in a folder of Parquet files."""
 
-import inspect
 import os
-import re
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -11,12 +9,12 @@ from typing import Any
 import polars as pl
 
 from foretell.base import workers
+from foretell.base.declarations import REQUIRED
 from foretell.base.errors import ForetellError, choose
 from foretell.data.events import COLUMNS
 from foretell.distributed.session import cluster
 from foretell.forecaster.forecaster import Forecaster
-
-QUESTIONS = ("predict", "when", "next_set", "check")
+from foretell.forecaster.questions import QUESTIONS
 
 
 def batch(
@@ -28,10 +26,12 @@ def batch(
     fixed order, and keep the queries' other columns. `query` is a hash that tells the queries apart.
 
     Args:
-        question: "predict", "when", "next_set" or "check".
+        question: One that takes a table of queries, such as "predict", "when", "next_set" or "check".
         options: The question's own, such as k=5. Each holds for all queries.
     """
-    model.answerer(choose("question", question, QUESTIONS))
+    entry = QUESTIONS[choose("question", question, (name for name in QUESTIONS if QUESTIONS[name].batched))]
+    if entry.task:
+        model.answerer(entry.task)
     _check_options(question, options)
     folder, files = _parquet_files(Path(source).expanduser().absolute())
     answers = Path(target).expanduser().resolve()
@@ -47,12 +47,12 @@ def batch(
 
 
 def _check_options(question: str, options: dict[str, Any]) -> None:
-    _, _, *parameters = inspect.signature(getattr(Forecaster, question)).parameters.values()
+    offered = {name: option for name, option in QUESTIONS[question].options.items() if name != "queries"}
     for name in options:
-        choose(f"option of {question}", name, [parameter.name for parameter in parameters])
-    for parameter in parameters:
-        if parameter.default is parameter.empty and parameter.name not in options:
-            raise ForetellError(f"{question} needs the option {parameter.name}.")
+        choose(f"option of {question}", name, offered, name)
+    for name, option in offered.items():
+        if option.default is REQUIRED and name not in options:
+            raise ForetellError(f"{question} needs the option {name}.", name)
 
 
 def _parquet_files(source: Path) -> tuple[Path, list[Path]]:
@@ -75,11 +75,7 @@ def _answer(
     try:
         answer = getattr(model, question)(queries, **options)
     except ForetellError as error:  # a query's place among these rows would mislead
-        raise ForetellError(re.sub(r"\b([Qq])uery \d+", _any_query, str(error))) from None
+        raise ForetellError(error.problem, error.field) from None
     others = queries.drop(name for name in COLUMNS if name in answer and name in queries)
     others = others.rename(lambda name: f"query_{name}" if name in answer else name)
     return answer.with_columns(query=numbers[answer["query"]]).hstack(others[answer["query"]].get_columns())
-
-
-def _any_query(match: re.Match[str]) -> str:
-    return "A query" if match[1] == "Q" else "a query"

@@ -18,25 +18,27 @@ from foretell.tasks.effects.question import EffectAnswer
 from foretell.tasks.effects.reuse import REUSE
 
 _CASES = 12
-_PATHS = 4  # for one value, at each stage
-_EXPLAINED = 20  # of a property's values get their paths
-_VALUES = 3  # of a case's effect under one property
-_FACTS = 12  # of a cause are named
+_PATHS = 4  # for one value, before refinement and again in it
+_EXPLAINED = 20  # the top values of each property, which get their paths
+_VALUES = 3  # shown for each property of a past effect
+_FACTS = 12  # shown for a cause
 
 
 def show_cases(
-    store: EventStore, posed: ResolvedCause, answer: EffectAnswer, top: TopK, table: pl.DataFrame, remarks: list[str]
+    store: EventStore, resolved: ResolvedCause, answer: EffectAnswer, top: TopK, table: pl.DataFrame, remarks: list[str]
 ) -> Cases:
-    words, (cause, link, *_) = _Words(store, posed), posed.question
+    writer, (cause, link, *_) = _CaseWriter(store, resolved), resolved.question
     explained = np.flatnonzero(table["rank"].to_numpy() <= _EXPLAINED).tolist()
-    walks = [walk for row in explained for walk in words.walks(answer, row, int(top.query[row]), int(top.id[row]))]
+    walks = [walk for row in explained for walk in writer.walks(answer, row, int(top.query[row]), int(top.id[row]))]
     return Cases(
-        cause=words.entity(cause.entity) if cause.entity >= 0 else posed.asked.names["subject"][0] or "the new event",
-        facts=words.facts(cause.only(posed.graph.is_property[cause.relations])),
-        link=" or ".join(words.step(relation, UNKNOWN).words for relation in link),
+        cause=writer.entity(cause.entity)
+        if cause.entity >= 0
+        else resolved.asked.names["subject"][0] or "the new event",
+        facts=writer.facts(cause.only(resolved.graph.is_property[cause.relations])),
+        link=" or ".join(writer.step(relation, UNKNOWN).words for relation in link),
         remarks=tuple(remarks),
         answer=table.select(pl.nth(range(4)), *_before_refinement(answer, top), pl.nth(range(4, table.width))),
-        cases=words.cases(answer),
+        cases=writer.cases(answer),
         walks=tuple(walks),
     )
 
@@ -63,9 +65,11 @@ def _before_refinement(answer: EffectAnswer, top: TopK) -> list[pl.Series]:
     return [rank, *(pl.Series(name, of_answers(values)) for name, values in support.items())]
 
 
-class _Words:
-    def __init__(self, store: EventStore, posed: ResolvedCause) -> None:
-        self.store, self.graph, self.question = store, posed.graph, posed.question
+class _CaseWriter:
+    """Puts the ids of one answer's cases and paths into the user's names."""
+
+    def __init__(self, store: EventStore, resolved: ResolvedCause) -> None:
+        self.store, self.graph, self.question = store, resolved.graph, resolved.question
 
     def entity(self, entity: int) -> str:
         return self.store.entities.display(entity) if entity >= 0 else "…"
@@ -111,14 +115,14 @@ class _Words:
                 steps = self._through_case(answer, relation, value)
             else:
                 steps = self._example(cause, rules.steps[rule], value, UNKNOWN)
-            yield Walk(row, steps, None, weight, *_record(rules, rule))
+            yield Walk(row, steps, None, weight, *_rule_counts(rules, rule))
         if (back := answer.refinement) is not None:
             entries = np.flatnonzero((back.value == value) & (back.rules.steps[back.rule, 0] == relation))
             for entry, weight in _strongest(entries, back.rules.score[back.rule[entries]] * back.share[entries]):
                 rule, end = back.rule[entry], int(back.fact[entry])
                 steps = self._example(Cause.described([(relation, value)]), back.rules.steps[rule], end, cause.entity)
                 fact = self.step(int(back.relations[back.rules.property[rule]]), end)
-                yield Walk(row, steps, fact, weight, *_record(back.rules, rule))
+                yield Walk(row, steps, fact, weight, *_rule_counts(back.rules, rule))
 
     def _example(self, start: Cause, steps: Ints, end: int, avoid: int) -> tuple[Step, ...]:
         relations = steps[steps != STOP].tolist()
@@ -134,7 +138,7 @@ class _Words:
         return similar, self.step(int(link), effect), self.step(relation, value)
 
 
-def _record(rules: PathRules, rule: int) -> list[float]:
+def _rule_counts(rules: PathRules, rule: int) -> list[float]:
     return [float(column[rule]) for column in (rules.hits, rules.walks, rules.score)]
 
 

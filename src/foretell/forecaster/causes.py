@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from foretell.base.errors import ForetellError
+from foretell.base.errors import ForetellError, blaming
 from foretell.data.reading import as_names, read_table
 from foretell.data.rows import Side
-from foretell.forecaster.queries import ResolvedQueries, Unknown, as_series, resolve_names, resolve_one
+from foretell.forecaster.queries import ResolvedQueries, as_series, resolve_names, resolve_one
+from foretell.forecaster.questions import Unknown
 from foretell.forecaster.store import EventStore
 from foretell.tasks.effects.graph import CaseGraph, Cause
 from foretell.tasks.effects.meanings import RelationNames, meanings_of, plain
@@ -40,7 +41,7 @@ def each_cause(causes: Any, relation: Any, time: Any) -> list[tuple[Any, Any, An
         table = read_table(causes)
         for name, keyword in (("relation", relation), ("time", time)):
             if name in table and keyword is not None:
-                raise ForetellError(f"{name} is given both as a keyword and as a column of the queries.")
+                raise ForetellError(f"{name} is given both as a keyword and as a column of the queries.", name)
         named = next((name for name in ("cause", "subject") if name in table), None)
         rows = [(row, row.pop("relation", relation), row.pop("time", time)) for row in table.iter_rows(named=True)]
         return [(row[named] if named else row, *rest) for row, *rest in rows]
@@ -48,23 +49,25 @@ def each_cause(causes: Any, relation: Any, time: Any) -> list[tuple[Any, Any, An
     return [(cause, relation, time) for cause in (causes if several else [causes])]
 
 
-def pose(
+def resolve_cause(
     store: EventStore, settings: RelationNames, cause: Any, relation: Any, properties: Any, time: Any, unknown: Unknown
 ) -> ResolvedCause:
     described = isinstance(cause, Mapping)
     if cause is None or (described and all(value is None for value in cause.values())):
-        raise ForetellError("Give a cause: the name of a known event, or the properties of a new one.")
-    asked = resolve_one(store, None if described else cause, None, None, time, unknown)
+        raise ForetellError("Give a cause: the name of a known event, or the properties of a new one.", "cause")
+    with blaming("cause", "subject"):
+        asked = resolve_one(store, None if described else cause, None, None, time, unknown)
     graph = case_graph(store, settings, float(asked.rows.time[0]))
-    names = _Names(store, graph, asked, unknown)
+    names = _NameResolver(store, graph, asked, unknown)
     if described:
-        facts = [
-            (link, value)
-            for name, values in cause.items()
-            if values is not None
-            for link in names.relations("a property's name", name)
-            for value in names.find("object", str(name), values)
-        ]
+        with blaming("cause", "a property's name", *map(str, cause)):
+            facts = [
+                (link, value)
+                for name, values in cause.items()
+                if values is not None
+                for link in names.relations("a property's name", name)
+                for value in names.find("object", str(name), values)
+            ]
         known = Cause.described(facts)
     else:
         known = graph.cause(int(asked.rows.subject[0]))
@@ -73,22 +76,27 @@ def pose(
     if relation is None and not link:
         raise ForetellError(
             "No relation in the data is known to lead from a cause to its effect. Name one with relation, or fit with "
-            "the setting has_effect."
+            "the setting has_effect.",
+            "relation",
         )
     if not link or not len(graph.links(link).causes):
         through = "a causal relation" if relation is None else repr(relation)
-        raise ForetellError(f"There is no past case: nothing that is reached through {through} has a property.")
+        raise ForetellError(
+            f"There is no past case: nothing that is reached through {through} has a property.", "relation"
+        )
     if properties is None:
         wanted = usual_properties(graph, known, link)
     else:
         wanted = np.array(list(dict.fromkeys(names.relations("properties", properties))), np.int32)
         if not 0 < len(wanted) <= MAX_PROPERTIES:
-            raise ForetellError(f"properties must name 1 to {MAX_PROPERTIES:,} relations that the data has.")
+            raise ForetellError(
+                f"properties must name 1 to {MAX_PROPERTIES:,} relations that the data has.", "properties"
+            )
     question = EffectQuery(known, link, wanted, told=properties is not None)
     return ResolvedCause(replace(asked, fallback=asked.fallback | names.missed), graph, question)
 
 
-class _Names:
+class _NameResolver:
     """Looks names up as of the question's time, and notes whether it has left an unknown one out."""
 
     def __init__(self, store: EventStore, graph: CaseGraph, asked: ResolvedQueries, unknown: Unknown) -> None:
@@ -98,7 +106,7 @@ class _Names:
     def find(self, side: Side, option: str, given: Any) -> list[int]:
         found = []
         for name in self._texts(option, given):
-            (which,) = resolve_names(self.store, side, [name], self.tick, self.unknown).tolist()
+            (which,) = resolve_names(self.store, side, [name], self.tick, self.unknown, option).tolist()
             self.missed |= which < 0
             found += [which] * (which >= 0)
         return found
@@ -117,8 +125,9 @@ class _Names:
     @staticmethod
     def _texts(option: str, given: Any) -> list[str]:
         if isinstance(given, Mapping):
-            raise ForetellError(f"{option} takes one plain value or a list of them.")
-        texts = as_names(as_series(option, given)).drop_nulls().to_list()
+            raise ForetellError(f"{option} takes one plain value or a list of them.", option)
+        with blaming(option):
+            texts = as_names(as_series(option, given)).drop_nulls().to_list()
         if len(texts) > MAX_FACTS:
-            raise ForetellError(f"{option} has more than {MAX_FACTS:,} values, which is the limit.")
+            raise ForetellError(f"{option} has more than {MAX_FACTS:,} values, which is the limit.", option)
         return texts

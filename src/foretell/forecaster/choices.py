@@ -1,4 +1,4 @@
-"""Limits that a user puts on the answers: `exclude`, `candidates` and the like."""
+"""Filters on the answers to a question: `exclude`, `candidates` and `new_only`."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from foretell.base.arrays import Bools, Ints, among, paired
-from foretell.base.errors import ForetellError
+from foretell.base.errors import ForetellError, blaming
 from foretell.data.reading import as_names
 from foretell.data.rows import OPEN, Rows, Side
-from foretell.forecaster.queries import ResolvedQueries, Unknown, as_series, resolve_names
+from foretell.forecaster.queries import ResolvedQueries, as_series, resolve_names
+from foretell.forecaster.questions import Unknown
 from foretell.forecaster.store import EventStore
 from foretell.graph.history import History
 from foretell.graph.lookup import have_happened
@@ -29,15 +30,16 @@ def listed(
         return None
 
     def ids_of(names: Any) -> Ints:
-        texts = as_names(as_series(option, names)).to_list()
-        ids = resolve_names(store, side, texts, np.full(len(texts), np.inf), unknown)
+        with blaming(option):
+            texts = as_names(as_series(option, names)).to_list()
+        ids = resolve_names(store, side, texts, np.full(len(texts), np.inf), unknown, option)
         return ids[ids >= 0]
 
     if not (isinstance(value, Sequence) and any(_several(item) for item in value)):
         shared = ids_of(value)
         return lambda _, ids: np.isin(ids, shared)
     if len(value) != asked.rows.size:
-        raise ForetellError(f"{option} has {len(value)} lists for {asked.rows.size} queries.")
+        raise ForetellError(f"{option} has {len(value)} lists for {asked.rows.size} queries.", option)
     keys = np.sort(np.concatenate([paired(query, ids_of(names)) for query, names in enumerate(value)]))
     return lambda queries, ids: among(paired(queries[:, None], ids), keys)
 

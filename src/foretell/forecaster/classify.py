@@ -1,25 +1,24 @@
 """`classify`: from some known node labels to the rest."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from foretell.base.arrays import Ints
-from foretell.base.errors import ForetellError, choose, whole_number
+from foretell.base.errors import ForetellError, blaming, choose, whole_number
 from foretell.base.progress import notice
 from foretell.data.reading import as_name, as_names, read_table
 from foretell.data.rows import UNKNOWN
 from foretell.forecaster.fitted import FittedModel
-from foretell.forecaster.queries import Unknown, as_series, resolve_names, resolve_one, unknown_name
+from foretell.forecaster.queries import as_series, resolve_names, resolve_one, unknown_name
+from foretell.forecaster.questions import End, Unknown
 from foretell.forecaster.store import EventStore
 from foretell.tasks.classify.labels import Classifier, NodeLabels
 
 MAX_CLASSES = 1000
 MAX_CELLS = 20_000_000  # entities × classes
-
-End = Literal["subject", "object"]
 
 
 class ResolvedLabels(NamedTuple):
@@ -53,7 +52,8 @@ class ClassifyMethods(FittedModel):
         store = self.store
         asked = resolve_one(store, None, None, None, time, unknown)
         tick = float(asked.rows.time[0])
-        given, classes, side, strangers = read_labels(store, labels, tick, side, unknown)
+        with blaming("labels", "node", "label"):
+            given, classes, side, strangers = read_labels(store, labels, tick, side, unknown)
         k = min(whole_number("k", k), given.count)
         nodes = np.setdiff1d(np.flatnonzero(store.history.known_ids[side].first_seen < tick), given.nodes)
         chances = np.tile(given.shares(), (len(nodes) + len(strangers), 1))
@@ -86,7 +86,7 @@ def read_labels(
     names = table["node"].to_list()
     ids = resolve_names(store, side, names, np.full(len(names), tick), "fallback")
     if unknown == "error" and len(lost := np.flatnonzero(ids < 0)):
-        first = str(unknown_name(store, side, names[lost[0]], tick)).replace(side, "node", 1)
+        first = unknown_name(store, side, names[lost[0]], tick, "node")
         raise ForetellError(f"There are no events for {len(lost):,} of the {len(names):,} nodes in the labels. {first}")
     table = table.with_columns(id=ids)
 
@@ -134,7 +134,7 @@ def _side(store: EventStore, nodes: pl.Series, tick: float) -> End:
     )
     if subjects and objects:
         raise ForetellError(
-            "The labels' nodes could be subjects or objects, which differ in this data. Set side to one."
+            "The labels' nodes could be subjects or objects, which differ in this data. Set side to one.", "side"
         )
     return "object" if objects else "subject"
 

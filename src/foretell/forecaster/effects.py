@@ -9,9 +9,10 @@ from foretell.base.arrays import ranks_within
 from foretell.base.errors import ForetellError, whole_number
 from foretell.base.progress import notice
 from foretell.base.threads import thread_map
-from foretell.forecaster.causes import ResolvedCause, each_cause, pose
+from foretell.forecaster.causes import ResolvedCause, each_cause, resolve_cause
 from foretell.forecaster.fitted import FittedModel
-from foretell.forecaster.queries import Unknown
+from foretell.forecaster.queries import in_query
+from foretell.forecaster.questions import Names, Unknown
 from foretell.graph.ranking import TopK, top_k
 from foretell.tasks.effects.question import EffectAnswer, EffectModel
 
@@ -23,8 +24,8 @@ class EffectMethods(FittedModel):
     def effects(
         self,
         cause: Any,
-        relation: Any = None,
-        properties: Any = None,
+        relation: Names = None,
+        properties: Names = None,
         k: int = 10,
         *,
         time: Any = None,
@@ -47,54 +48,61 @@ class EffectMethods(FittedModel):
         k = whole_number("k", k)
         queries = each_cause(cause, relation, time)
         if not queries:
-            raise ForetellError("There is no cause to ask about.")
+            raise ForetellError("There is no cause to ask about.", "cause")
 
         def ask(query: int) -> pl.DataFrame:
             cause, relation, time = queries[query]
             try:
-                posed = pose(self.store, self.settings, cause, relation, properties, time, unknown)
+                resolved = resolve_cause(self.store, self.settings, cause, relation, properties, time, unknown)
             except ForetellError as error:
-                raise ForetellError(f"Query {query}: {error}") if len(queries) > 1 else error from None
-            answer, top = self._reason(posed, k)
-            for remark in self._remarks(posed, answer):
+                in_query(error, query, len(queries))
+                raise
+            answer, top = self._rank_effects(resolved, k)
+            for remark in self._remarks(resolved, answer):
                 notice(f"Query {query}: {remark}" if len(queries) > 1 else remark)
-            return self._effects_table(posed, top).insert_column(0, pl.lit(query, pl.Int64).alias("query"))
+            return self._effects_table(resolved, top).insert_column(0, pl.lit(query, pl.Int64).alias("query"))
 
         return pl.concat(thread_map(ask, range(len(queries))), how="vertical_relaxed")
 
     def explain_effects(
         self,
         cause: Any,
-        relation: Any = None,
-        properties: Any = None,
+        relation: Names = None,
+        properties: Names = None,
         k: int = 5,
         *,
         time: Any = None,
         unknown: Unknown = "error",
     ) -> "Cases":
-        """The answer of `effects` for one cause, with its cases and paths: as tables, text and a page."""
+        """The answer of `effects` for one cause, with its cases and paths: as tables, text and a page.
+
+        Args:
+            relation: What leads from the cause to the effect. By default, every causal relation in the data.
+        """
         from foretell.forecaster.cases import show_cases
 
         self.answerer("effects")
         k = whole_number("k", k)
         queries = each_cause(cause, relation, time)
         if len(queries) != 1:
-            raise ForetellError(f"Cases are shown for one cause at a time, not {len(queries):,}.")
+            raise ForetellError(f"Cases are shown for one cause at a time, not {len(queries):,}.", "cause")
         cause, relation, time = queries[0]
-        posed = pose(self.store, self.settings, cause, relation, properties, time, unknown)
-        answer, top = self._reason(posed, k)
-        return show_cases(self.store, posed, answer, top, self._effects_table(posed, top), self._remarks(posed, answer))
+        resolved = resolve_cause(self.store, self.settings, cause, relation, properties, time, unknown)
+        answer, top = self._rank_effects(resolved, k)
+        return show_cases(
+            self.store, resolved, answer, top, self._effects_table(resolved, top), self._remarks(resolved, answer)
+        )
 
-    def _reason(self, posed: ResolvedCause, k: int) -> tuple[EffectAnswer, TopK]:
+    def _rank_effects(self, resolved: ResolvedCause, k: int) -> tuple[EffectAnswer, TopK]:
         part: EffectModel = self.answerer("effects")
         k = min(k, self.store.history.entities)
-        answer = part.effects(posed.graph, posed.question, k)
-        times = np.repeat(posed.asked.rows.time, len(posed.question.properties))
+        answer = part.effects(resolved.graph, resolved.question, k)
+        times = np.repeat(resolved.asked.rows.time, len(resolved.question.properties))
         return answer, top_k(answer.ranking.checked(), k, self.store.history.known_ids["object"], times)
 
-    def _effects_table(self, posed: ResolvedCause, top: TopK) -> pl.DataFrame:
-        store, stated = self.store, posed.graph.meanings.stated
-        relations = np.array([stated(p)[0] for p in posed.question.properties.tolist()], np.int32)[top.query]
+    def _effects_table(self, resolved: ResolvedCause, top: TopK) -> pl.DataFrame:
+        store, stated = self.store, resolved.graph.meanings.stated
+        relations = np.array([stated(p)[0] for p in resolved.question.properties.tolist()], np.int32)[top.query]
         return pl.DataFrame(
             [
                 store.names("relation", relations),
@@ -103,13 +111,13 @@ class EffectMethods(FittedModel):
                 pl.Series("probability", np.exp(top.score, dtype=np.float64)),
                 *store.labels("relation", relations),
                 *store.labels("object", top.id),
-                *self._marks(posed.asked, np.zeros(len(top.id), np.int64)),
+                *self._marks(resolved.asked, np.zeros(len(top.id), np.int64)),
             ]
         )
 
-    def _remarks(self, posed: ResolvedCause, answer: EffectAnswer) -> list[str]:
+    def _remarks(self, resolved: ResolvedCause, answer: EffectAnswer) -> list[str]:
         """Where the answer has little to stand on."""
-        graph, (_, link, properties, _) = posed.graph, posed.question
+        graph, (_, link, properties, _) = resolved.graph, resolved.question
         lacking = [p for p in properties.tolist() if not graph.values_of_effects(link, p).holders]
         names = ", ".join(repr(self.store.relations.display(graph.meanings.stated(p)[0])) for p in lacking)
         remarks = [f"Past effects lack {names}, so the values there rest on other entities."] * bool(lacking)

@@ -5,10 +5,11 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from foretell.base.errors import choose, whole_number
+from foretell.base.errors import blaming, choose, whole_number
 from foretell.data.rows import OPEN
 from foretell.forecaster.fitted import FittedModel
-from foretell.forecaster.queries import Unknown, resolve_one
+from foretell.forecaster.queries import resolve_one
+from foretell.forecaster.questions import End, Unknown
 from foretell.forecaster.store import EventStore
 from foretell.graph.lookup import latest_events
 from foretell.results.explanation import Explanation
@@ -77,6 +78,7 @@ class ExplainMethods(FittedModel):
         the same share after other events.
 
         Args:
+            k: How many rules.
             relation: Only the rules that lead to this relation.
         """
         store, found = self.store, self.answerer("rules").sequels
@@ -92,17 +94,16 @@ class ExplainMethods(FittedModel):
         columns = rules._asdict() | named | {"within": store.clock.durations(rules.within)}
         return pl.DataFrame({"rule": pl.Series(sentences, dtype=pl.String), **columns})
 
-    def history(
-        self, name: Any, k: int = 50, time: Any = None, side: Literal["subject", "object"] = "subject"
-    ) -> pl.DataFrame:
+    def history(self, name: Any, k: int = 50, time: Any = None, side: End = "subject") -> pl.DataFrame:
         """An entity's latest `k` events before `time`, at either end, newest first.
 
         Args:
             side: Where subjects and objects are separate kinds, which of them `name` is.
         """
         first = choose("side", side, ("subject", "object")) == "subject"
-        asked = resolve_one(self.store, name if first else None, None, None if first else name, time, "error")
-        asked.require(side)
+        with blaming("name", side):
+            asked = resolve_one(self.store, name if first else None, None, None if first else name, time, "error")
+            asked.require(side)
         entity, most = int(getattr(asked.rows, side)[0]), min(whole_number("k", k), len(self.store.history) * 2)
         return self.store.table(latest_events(self.store.history.index, entity, OPEN, OPEN, asked.rows.time[0], most))
 

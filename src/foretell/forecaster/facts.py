@@ -6,13 +6,14 @@ import numpy as np
 import polars as pl
 
 from foretell.base.arrays import ranks_within
-from foretell.base.errors import ForetellError, choose, whole_number
+from foretell.base.errors import ForetellError, blaming, choose, whole_number
 from foretell.base.threads import chunks
 from foretell.data.events import NAMES
 from foretell.data.rows import OPEN
 from foretell.forecaster.choices import listed
 from foretell.forecaster.fitted import FittedModel
-from foretell.forecaster.queries import Unknown, echo, resolve
+from foretell.forecaster.queries import echo, resolve
+from foretell.forecaster.questions import End, Names, Unknown
 from foretell.graph.lookup import have_happened
 from foretell.graph.ranking import DENSE_SCORES, Ranking, TopK, top_k
 from foretell.graph.triples import first_rows
@@ -56,7 +57,7 @@ class FactMethods(FittedModel):
         ]
         return pl.DataFrame([pl.Series("query", query), *names[:3], *verdicts, *names[3:], *self._marks(asked, query)])
 
-    def doubtful(self, k: int = 20, *, relation: Any = None) -> pl.DataFrame:
+    def doubtful(self, k: int = 20, *, relation: Names = None) -> pl.DataFrame:
         """The `k` facts of the model's own graph that the others support least, each with its source `row`.
 
         Args:
@@ -85,8 +86,11 @@ class FactMethods(FittedModel):
         """Each entity's `name` and `vector`, or each relation's `name`, `normal` and `translation`.
 
         The vectors are Array columns, so `.to_numpy()` on one gives a matrix.
+
+        Args:
+            of: Whose embeddings.
         """
-        choose("kind of embedding", of, ("entities", "relations"))
+        choose("kind of embedding", of, ("entities", "relations"), "of")
         store, known_ids = self.store, self.store.history.known_ids
         vectors = self._vectors()
         if of == "relations":
@@ -104,18 +108,18 @@ class FactMethods(FittedModel):
             )
         return table.hstack(pl.DataFrame(values))
 
-    def nearest(
-        self, name: Any, k: int = 10, *, relation: Any = None, side: Literal["subject", "object"] = "subject"
-    ) -> pl.DataFrame:
+    def nearest(self, name: Names, k: int = 10, *, relation: Any = None, side: End = "subject") -> pl.DataFrame:
         """For one `name` or a list, the `k` other entities whose vectors are nearest, with their `distance`.
 
         Args:
+            name: One entity or several.
             relation: Measure within this relation's plane, which ignores what does not matter to it.
             side: Which kind of entity is meant, where subjects and objects are separate kinds.
         """
         store, k = self.store, whole_number("k", k)
-        asked = resolve(store, None, {choose("side", side, NAMES[::2]): name, "relation": relation})
-        asked.require(side)
+        with blaming("name", choose("side", side, NAMES[::2])):
+            asked = resolve(store, None, {side: name, "relation": relation})
+            asked.require(side)
         given, times, vectors = getattr(asked.rows, side), asked.rows.time, self._vectors()
         planes = np.where((asked.rows.relation == OPEN) | (relation is None), -1, asked.rows.relation)
         found = []

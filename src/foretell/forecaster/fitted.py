@@ -9,27 +9,10 @@ import polars as pl
 from foretell.base.arrays import Ints
 from foretell.base.errors import ForetellError
 from foretell.forecaster.queries import ResolvedQueries
+from foretell.forecaster.questions import QUESTIONS
 from foretell.forecaster.store import EventStore
 from foretell.models.registry import models_for, parts_of
 
-METHODS = {  # each with the task that a model must have for it; "embed" stands for having embeddings
-    "predict": "predict",
-    "when": "when",
-    "timeline": "when",
-    "outlook": "outlook",
-    "explain": "explain",
-    "rules": "rules",
-    "next_set": "next_set",
-    "check": "check",
-    "doubtful": "check",
-    "effects": "effects",
-    "explain_effects": "effects",
-    "classify": "classify",
-    "embeddings": "embed",
-    "nearest": "embed",
-    "search": None,
-    "history": None,
-}
 _DATA = {
     "events": "timed events",
     "mixed": "timed events",
@@ -71,7 +54,7 @@ class FittedModel:
     def methods(self) -> list[str]:
         """The methods that this model can answer. Each is also a command, and an endpoint of the service."""
         able = {None, *self.tasks, *("embed" for part in self.parts.values() if hasattr(part, "embed"))}
-        return [name for name, task in METHODS.items() if task in able]
+        return [name for name, question in QUESTIONS.items() if question.task in able]
 
     def answerer(self, task: str) -> Any:
         """The part that answers `task`, or an error that says why there is none."""

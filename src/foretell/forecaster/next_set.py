@@ -10,7 +10,8 @@ from foretell.base.errors import ForetellError, whole_number
 from foretell.data.rows import OPEN, UNKNOWN
 from foretell.forecaster.choices import listed, seen_before
 from foretell.forecaster.fitted import FittedModel
-from foretell.forecaster.queries import ResolvedQueries, Unknown, echo, resolve
+from foretell.forecaster.queries import ResolvedQueries, echo, resolve
+from foretell.forecaster.questions import Names, Unknown
 from foretell.graph.sets import participants, sequences, set_queries
 from foretell.tasks.next_set.asking import next_items
 
@@ -20,33 +21,35 @@ class NextSetMethods(FittedModel):
         self,
         queries: Any = None,
         *,
-        subject: Any = None,
+        subject: Names = None,
         relation: Any = None,
         time: Any = None,
         k: int = 10,
         new_only: bool = False,
-        exclude: Any = None,
+        exclude: Names = None,
         unknown: Unknown = "error",
     ) -> pl.DataFrame:
         """The `k` likeliest items of a subject's next set, or of every subject's if none is named.
 
         A set is a subject's events at one time, or those that share a set id. `probability` is the chance that
         the item is in the next one, whenever that comes, and `expected_size` is the number of distinct items to
-        expect in it. The options below remove rows and change neither.
+        expect in it. The options below remove rows and change neither. `exclude` holds for all queries, or gives a
+        list for each.
 
         Args:
             queries: A table or file of queries, in place of the keywords.
+            subject: Whose set. By default, everyone's.
             relation: Ask about the next set that has events of this relation, and about those events only.
             time: Where the asker stands: only earlier events count. By default, just after the latest.
             new_only: Leave out items that the subject has had before.
-            exclude: Names to leave out: one list for all queries, or a list for each.
+            exclude: Names to leave out.
             unknown: "fallback" answers for a name without history, and marks the rows `unknown`.
         """
         part = self.answerer("next_set")
         k = whole_number("k", k)
         asked = resolve(self.store, queries, {"subject": subject, "relation": relation, "time": time}, unknown)
         if queries is None and subject is None:
-            asked = self._everyone(asked)
+            asked = self._for_every_subject(asked)
         asked.require("subject")
         history = self.store.history
         rows = asked.rows._replace(object=np.full(asked.rows.size, OPEN, np.int32))
@@ -70,7 +73,7 @@ class NextSetMethods(FittedModel):
             ]
         )
 
-    def _everyone(self, asked: ResolvedQueries) -> ResolvedQueries:
+    def _for_every_subject(self, asked: ResolvedQueries) -> ResolvedQueries:
         """The one query in `asked`, put for each subject that had a set (of its relation) before its time."""
         if asked.rows.size != 1:
             raise ForetellError("To ask about every subject, give one relation and one time at most.")

@@ -11,7 +11,8 @@ from foretell.data.events import NAMES
 from foretell.data.rows import OPEN, Side
 from foretell.forecaster.choices import allowing, listed, seen_before
 from foretell.forecaster.fitted import FittedModel
-from foretell.forecaster.queries import ResolvedQueries, Unknown, echo, resolve
+from foretell.forecaster.queries import ResolvedQueries, echo, in_query, resolve
+from foretell.forecaster.questions import Names, Unknown
 from foretell.graph.ranking import Allowed, Ranking, TopK, top_k
 from foretell.tasks.predict.ranker import ask
 
@@ -27,8 +28,8 @@ class PredictMethods(FittedModel):
         time: Any = None,
         k: int = 10,
         new_only: bool = False,
-        exclude: Any = None,
-        candidates: Any = None,
+        exclude: Names = None,
+        candidates: Names = None,
         include_known: bool = False,
         unknown: Unknown = "error",
     ) -> pl.DataFrame:
@@ -36,14 +37,15 @@ class PredictMethods(FittedModel):
 
         `probability` is the chance that a value is the missing part of an event drawn from those that match
         the query at `time`. Over all known values and "someone new" it sums to 1. The options below remove
-        rows and do not change the others' probabilities.
+        rows and do not change the others' probabilities. `exclude` and `candidates` hold for all queries, or
+        give a list for each.
 
         Args:
             queries: A table or file of queries, in place of the keywords.
             time: Where the asker stands: only earlier events count. By default, just after the latest.
             new_only: Leave out entities that have met the given one before, by any relation.
-            exclude: Names to leave out: one list for all queries, or a list for each.
-            candidates: The only names to consider, in the same form.
+            exclude: Names to leave out.
+            candidates: The only names to consider.
             include_known: On facts, also list those that the graph already has.
             unknown: "fallback" answers for a name without history, and marks the rows `unknown`.
         """
@@ -60,7 +62,7 @@ class PredictMethods(FittedModel):
             if new_only or (history.kind == "facts" and not include_known):
                 barred.append(seen_before(history, asked.rows, side, new_only and side != "relation"))
             only = listed(self.store, asked, side, "candidates", candidates, unknown)
-            found += self._best(asked, np.flatnonzero(open_side == place), side, k, only, barred)
+            found += self._top_answers(asked, np.flatnonzero(open_side == place), side, k, only, barred)
 
         query, ids, scores = TopK.joined(found)
         answers = {name: np.where(open_side[query] == place, ids, OPEN) for place, name in enumerate(NAMES)}
@@ -75,10 +77,11 @@ class PredictMethods(FittedModel):
         wrong = np.flatnonzero(left_out.sum(axis=0) != 1)
         if len(wrong):
             wanted = "two of subject, relation and object" if self.store.has_relations else "subject or object"
-            raise ForetellError(f"{asked.which(wrong[0])} must give exactly {wanted}; predict finds the other.")
+            error = ForetellError(f"The question must give exactly {wanted}; predict finds the other.", "subject")
+            raise in_query(error, wrong[0], asked.rows.size)
         return left_out.argmax(axis=0)
 
-    def _best(
+    def _top_answers(
         self,
         asked: ResolvedQueries,
         chosen: Ints,

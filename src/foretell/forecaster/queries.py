@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foretell.base.arrays import Bools, Floats, Ints
-from foretell.base.errors import ForetellError, choose
+from foretell.base.errors import ForetellError, blaming, choose
 from foretell.data.events import COLUMNS, NAMES, Events
 from foretell.data.reading import as_name, as_names, read_table
 from foretell.data.reading.times import parse_times
 from foretell.data.rows import OPEN, UNKNOWN, Rows, Side
+from foretell.forecaster.questions import Unknown
 from foretell.forecaster.store import EventStore
-
-Unknown = Literal["error", "fallback"]
 
 
 @dataclass(frozen=True)
@@ -35,35 +34,41 @@ class ResolvedQueries:
         for side in sides:
             missing = np.flatnonzero(getattr(self.rows, side) == OPEN)
             if len(missing):
-                raise ForetellError(f"{self.which(missing[0])} needs a value for {side}.")
+                raise in_query(
+                    ForetellError(f"The question needs a value for {side}.", side), missing[0], self.rows.size
+                )
 
-    def which(self, query: int) -> str:
-        return "The question" if self.rows.size == 1 else f"Query {query}"
+
+def in_query(error: ForetellError, query: int, queries: int) -> ForetellError:
+    """`error`, located in one of so many queries."""
+    return error.at(f"Query {query}" if queries > 1 else "", int(query))
 
 
 def resolve(
     store: EventStore, queries: Any, keywords: Mapping[str, Any], unknown: Unknown = "error"
 ) -> ResolvedQueries:
     """Read queries. A keyword may be a list, and a single value holds for every query."""
-    choose("value of unknown", unknown, ("error", "fallback"))
+    choose("value of unknown", unknown, ("error", "fallback"), "unknown")
     table = None if queries is None else _table(store, queries)
     columns: dict[str, Any] = {name: table[name] for name in COLUMNS if name in table} if table is not None else {}
     for name, value in keywords.items():
         if value is not None:
             if name in columns:
-                raise ForetellError(f"{name} is given both as a keyword and as a column of the queries.")
+                raise ForetellError(f"{name} is given both as a keyword and as a column of the queries.", name)
             columns[name] = [value] if name in NAMES and type(value) is str else as_series(name, value)
     sizes = {len(column) for column in columns.values()} - {1} | ({table.height} if table is not None else set())
     if len(sizes) > 1:
         raise ForetellError(f"The parts of the queries differ in length: {sorted(sizes)}.")
     size = sizes.pop() if sizes else 1
 
-    times, ticks = resolve_times(store, columns.get("time"), size)
+    with blaming("time"):
+        times, ticks = resolve_times(store, columns.get("time"), size)
     names: dict[str, list[str | None]] = {}
     ids = []
     for side in NAMES:
         column = columns.get(side, [None])
-        given = list(map(as_name, column)) if isinstance(column, list) else as_names(column).to_list()
+        with blaming(side):
+            given = list(map(as_name, column)) if isinstance(column, list) else as_names(column).to_list()
         names[side] = given if len(given) == size else given * size
         ids.append(resolve_names(store, side, names[side], ticks, unknown))
     rows = Rows._make([*ids, ticks])
@@ -102,11 +107,17 @@ def resolve_times(store: EventStore, given: pl.Series | None, size: int) -> tupl
     return times, ticks
 
 
-def resolve_names(store: EventStore, side: Side, names: list[str | None], ticks: Floats, unknown: Unknown) -> Ints:
-    """Ids of names as of their ticks: OPEN for None, and UNKNOWN or an error for one without history."""
+def resolve_names(
+    store: EventStore, side: Side, names: list[str | None], ticks: Floats, unknown: Unknown, option: str | None = None
+) -> Ints:
+    """Ids of names as of their ticks: OPEN for None, and UNKNOWN or an error for one without history.
+
+    Args:
+        option: The option that lists the names. Without it, each name belongs to one query.
+    """
     if side == "relation" and not store.has_relations:
         if any(name is not None for name in names):
-            raise ForetellError("This model's events have no relations, so leave the relation out.")
+            raise ForetellError("This model's events have no relations, so leave the relation out.", option or side)
         return np.zeros(len(names), np.int32)
     vocabulary, kind = store.vocabulary(side)
     ids = np.array([OPEN if name is None else vocabulary.find(name, kind) for name in names], np.int32)
@@ -114,13 +125,14 @@ def resolve_names(store: EventStore, side: Side, names: list[str | None], ticks:
     strangers = np.flatnonzero((ids != OPEN) & ~known_ids.knows(ids, ticks))
     if len(strangers) and unknown == "error":
         first = strangers[0]
-        place = f" in query {first}" if len(names) > 1 else ""
-        raise unknown_name(store, side, str(names[first]), float(ticks[first]), place)
+        error = ForetellError(unknown_name(store, side, str(names[first]), float(ticks[first])), option or side)
+        raise error if option else in_query(error, first, len(names))
     ids[strangers] = UNKNOWN
     return ids
 
 
-def unknown_name(store: EventStore, side: Side, name: str, tick: float, place: str = "") -> ForetellError:
+def unknown_name(store: EventStore, side: Side, name: str, tick: float, noun: str | None = None) -> str:
+    """The message for a name without history, with the nearest that have one."""
     vocabulary, _ = store.vocabulary(side)
     near = vocabulary.search(name, store.history.known_ids[side].first_seen < tick, 3)
     offers = [
@@ -128,8 +140,8 @@ def unknown_name(store: EventStore, side: Side, name: str, tick: float, place: s
     ]
     past = f" before {store.clock.times(np.array([tick]))[0]}" if tick <= store.history.latest else ""
     hint = f" Did you mean {' or '.join(offers)}?" if offers else ""
-    return ForetellError(
-        f"Unknown {side} {name!r}{place}: no event{past} has it.{hint} "
+    return (
+        f"Unknown {noun or side} {name!r}: no event{past} has it.{hint} "
         'To ask about a name without history, set unknown to "fallback".'
     )
 
@@ -145,9 +157,9 @@ def as_series(name: str, value: Any) -> pl.Series:
     try:
         series = pl.Series(name, value, strict=False)
     except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError) as error:
-        raise ForetellError(f"Cannot read {name}={value!r}.") from error
+        raise ForetellError(f"Cannot read {name}={value!r}.", name) from error
     if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
-        raise ForetellError(f"{name} takes one plain value or a list of them.")
+        raise ForetellError(f"{name} takes one plain value or a list of them.", name)
     return series
 
 
@@ -158,7 +170,8 @@ def _table(store: EventStore, queries: Any) -> pl.DataFrame:
     table = table.rename({old: new for old, new in own.items() if old not in COLUMNS}, strict=False)
     if not any(name in table for name in NAMES):
         raise ForetellError(
-            f"A table of queries needs a subject, relation or object column. It has: {', '.join(table.columns)}."
+            f"A table of queries needs a subject, relation or object column. It has: {', '.join(table.columns)}.",
+            "queries",
         )
     return table
 

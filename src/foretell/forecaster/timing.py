@@ -13,7 +13,8 @@ from foretell.data.clock import Duration
 from foretell.data.events import NAMES
 from foretell.data.rows import Rows
 from foretell.forecaster.fitted import FittedModel
-from foretell.forecaster.queries import ResolvedQueries, Unknown, echo, resolve, resolve_one
+from foretell.forecaster.queries import ResolvedQueries, echo, resolve, resolve_one
+from foretell.forecaster.questions import Unknown
 from foretell.graph.lookup import latest_times
 from foretell.results.timeline import Timeline
 from foretell.tasks.when.hazard import Hazard, HazardModel, usual_chance
@@ -46,7 +47,7 @@ class TimingMethods(FittedModel):
         `expected` is its mean time, if it comes within reach.
 
         Args:
-            within: "7d", "36h" or a timedelta where times are dates, and a number where they are numbers.
+            within: A duration such as "7d" or "36h" where times are dates, and a number where they are numbers.
             after: Moves the window ahead, without assuming that nothing happens meanwhile.
         """
         horizon, delay = self.window("when", within, after)
@@ -103,9 +104,9 @@ class TimingMethods(FittedModel):
             by: "rise" puts first the events whose probability is furthest above the usual.
         """
         horizon, delay = self.window("outlook", within, after)
-        choose("order", by, ("probability", "rise"))
+        choose("order", by, ("probability", "rise"), "by")
         if whole_number("k", k) > MAX_OUTLOOK:
-            raise ForetellError(f"An outlook lists at most {MAX_OUTLOOK:,} events.")
+            raise ForetellError(f"An outlook lists at most {MAX_OUTLOOK:,} events.", "k")
         asked = resolve_one(self.store, subject, relation, object, time, unknown)
         store, part = self.store, self.answerer("outlook")
         rows: Rows = part.shortlist(store.history, asked.rows, max(_SHORTLIST, 3 * k))
@@ -123,21 +124,22 @@ class TimingMethods(FittedModel):
         reach, clock = self.answerer(task).reach, self.store.clock
         horizon, delay = clock.duration(within, "within"), clock.duration(after, "after")
         if not horizon:
-            raise ForetellError("within must be longer than zero.")
+            raise ForetellError("within must be longer than zero.", "within")
         if horizon + delay > reach:
             raise ForetellError(
                 f"That horizon, {clock.words(horizon + delay)}, is beyond the model's reach of {clock.words(reach)}, "
-                "which follows from the span of the events that it was fitted on."
+                "which follows from the span of the events that it was fitted on.",
+                "within",
             )
         return float(horizon), float(delay)
 
     def _when(self, asked: ResolvedQueries, horizon: float, delay: float) -> pl.DataFrame:
         asked.require("subject", "relation")
-        timer: HazardModel = self.answerer("when")
+        part: HazardModel = self.answerer("when")
         store, rows = self.store, asked.rows
         found = np.empty((len(_QUANTILES) + 2, rows.size))
         for chunk in track(chunks(rows.size, _CHUNK), "Timing"):
-            found[:, chunk] = _summary(timer.hazard(store.history, rows.take(chunk), delay), horizon)
+            found[:, chunk] = _chance_and_waits(part.hazard(store.history, rows.take(chunk), delay), horizon)
         times = [
             store.clock.times(rows.time + delay + np.floor(waits), name)
             for name, waits in zip((*_QUANTILES, "expected"), found[1:], strict=True)
@@ -148,5 +150,5 @@ class TimingMethods(FittedModel):
         return pl.DataFrame([*head, *times, *names[3:], *self._marks(asked, query)])
 
 
-def _summary(hazard: Hazard, horizon: float) -> list[Floats]:
+def _chance_and_waits(hazard: Hazard, horizon: float) -> list[Floats]:
     return [hazard.chance(horizon), *map(hazard.quantile, _QUANTILES.values()), hazard.mean()]

@@ -43,8 +43,9 @@ class Body:
         return {name: value for name, value in values.items() if value is not None}
 
     def _refusal(self, problems: list[Any]) -> Refusal:
-        # A misspelt field is both unknown and missing, and the first says more.
-        problem = min(problems, key=lambda problem: problem["type"] != "extra_forbidden")
+        # A misspelt field is both unknown and missing, and the first says more. Of the ways in which a value
+        # fails a union, that of the member whose type it has says most.
+        problem = min(problems, key=lambda p: (p["type"] != "extra_forbidden", p["type"].endswith("_type"), -_depth(p)))
         field, schema = "", self.schema
         for step in problem["loc"]:
             schema = next((one for one in schema.get("anyOf", ()) if "items" in one or "properties" in one), schema)
@@ -58,6 +59,11 @@ class Body:
                     return Refusal(f"{field}: {error}", field)
         field = field or "body"
         return Refusal(f"{field}: {problem['msg']}.", field, 400 if problem["type"] == "json_invalid" else 422)
+
+
+def _depth(problem: Any) -> int:
+    """In how many lists the faulty value lies."""
+    return sum(isinstance(step, int) for step in problem["loc"])
 
 
 def _inlined(schema: Any, definitions: Mapping[str, Any]) -> Any:

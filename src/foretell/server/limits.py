@@ -27,8 +27,8 @@ STATED = {
 
 
 class Refusal(ForetellError):
-    """An error that knows its HTTP status, and the field at fault."""
+    """An error that knows its HTTP status. Its field is a path in the body, such as `events[3].time`."""
 
     def __init__(self, message: str, field: str | None = None, status: int = 422) -> None:
-        super().__init__(message)
-        self.field, self.status = field, status
+        super().__init__(message, field)
+        self.status = status

@@ -1,7 +1,6 @@
 """From a posted batch to `Events`. Where a reader of files would skip a row or guess, this refuses the batch."""
 
 import hashlib
-import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
@@ -78,9 +77,8 @@ class Posting:
             events = as_events(table, like)
         except ForetellError as error:
             self._require_values(table)
-            row = re.match(r"The table, row (\d+), column '(\w+)': ", str(error))
-            field = f"events[{row[1]}].{row[2]}" if row else "events.time"
-            raise Refusal(f"{field}: {str(error)[row.end() if row else 0 :]}", field) from None
+            field = f"events{'' if error.row is None else f'[{error.row}]'}.{error.field or 'time'}"
+            raise Refusal(f"{field}: {error.problem}", field) from None
         if len(events) < table.height:
             self._require_values(table)
             raise Refusal(f"events: some rows cannot be used: {', '.join(events.skipped)}.", "events")

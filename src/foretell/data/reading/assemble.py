@@ -42,8 +42,11 @@ class Draft:
             yield
         except BadValue as error:
             at = _position_of(error.value, self.columns[role])
-            row = "" if at is None else f", row {self.rows[at]}"
-            error.args = (f"{self.sheet.title}{row}, column {self.sheet.name_of(self.positions[role])!r}: {error}",)
+            row = None if at is None else self.rows[at]
+            where = "" if row is None else f", row {row}"
+            error.at(
+                f"{self.sheet.title}{where}, column {self.sheet.name_of(self.positions[role])!r}", row
+            ).field = role
             raise
 
 
