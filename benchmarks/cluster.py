@@ -20,7 +20,7 @@ def head_node() -> Iterator:
     """A real cluster of one one-core node at 127.0.0.1, to which `add_node()` adds more like it."""
     from ray.cluster_utils import Cluster
 
-    from foretell.distributed.loopback import private_nodes
+    from foretell.distributed.ray_internals import private_nodes
 
     logging.getLogger("ray").setLevel(logging.ERROR)
     with (

@@ -81,6 +81,14 @@ def test_a_mistake_on_a_worker_reads_as_it_does_here():
         list(cluster_map(refuse, range(3), ""))
 
 
+def test_a_worker_without_pytorch_says_how_to_install_it():
+    def lack(item):
+        raise ModuleNotFoundError("No module named 'torch'", name="torch")
+
+    with pytest.raises(ft.ForetellError, match=r'every node .* pip install ".\[neural\]"'):
+        list(cluster_map(lack, range(3), ""))
+
+
 def test_parquet_goes_in_and_out_partitioned(tmp_path):
     model = alone(samples.fitted)
     queries = QUERIES.with_row_index("id").with_columns(shard=pl.col("id") % 3, rank=pl.lit("mine"))

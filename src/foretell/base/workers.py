@@ -10,7 +10,7 @@ from foretell.base.threads import chunks, thread_count, thread_map
 T = TypeVar("T")
 R = TypeVar("R")
 
-_ROUND = 16  # items for each thread at a time, which bounds the results held at once
+_ITEMS_PER_THREAD = 16  # at a time, which bounds the results held at once
 
 
 class Workers(Protocol):
@@ -19,6 +19,7 @@ class Workers(Protocol):
 
 
 cluster: ContextVar[Workers | None] = ContextVar("cluster", default=None)
+"""The cluster in use, if any."""
 
 
 def cluster_map(work: Callable[[T], R], items: Sequence[T], description: str, threads: bool = True) -> Iterator[R]:
@@ -31,7 +32,8 @@ def cluster_map(work: Callable[[T], R], items: Sequence[T], description: str, th
     if workers is not None and len(items) > 1:
         results = workers.map(work, items)
     elif threads:
-        results = (r for some in chunks(len(items), _ROUND * thread_count()) for r in thread_map(work, items[some]))
+        rounds = chunks(len(items), _ITEMS_PER_THREAD * thread_count())
+        results = (result for some in rounds for result in thread_map(work, items[some]))
     else:
         results = map(work, items)
     return track(results, description, len(items))

@@ -5,16 +5,16 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from foretell.base import workers
 from foretell.base.errors import ForetellError
+from foretell.base.extras import require_extra
 from foretell.base.progress import notice
 from foretell.base.threads import thread_count
 
-_PATIENCE = 3  # seconds for a head node to answer
-_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"  # HTTP/2's preface, and an empty SETTINGS frame
+_CONNECT_SECONDS = 3  # seconds for a head node to answer
+_HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\4\0\0\0\0\0"  # HTTP/2's preface, and an empty SETTINGS frame
 _ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "OMP_NUM_THREADS"), "1")
 
 
@@ -25,16 +25,13 @@ def cluster(address: str) -> Iterator[None]:
     Args:
         address: "host:port" of the head node, or "local" for a cluster on this machine that ends with the block.
     """
-    if not all(map(find_spec, ("ray", "pyarrow", "pandas"))):
-        raise ForetellError(
-            'A cluster needs Ray. Install Foretell with its ray extra, from its folder: pip install ".[ray]"'
-        )
-    host = None if address == "local" else _reach(address)
+    require_extra("ray", "A cluster")
+    host = None if address == "local" else _probe_head(address)
 
     import ray
 
-    from foretell.distributed.loopback import on_loopback, private_nodes
-    from foretell.distributed.tasks import RayWorkers
+    from foretell.distributed.ray_internals import on_loopback, private_nodes
+    from foretell.distributed.workers import RayWorkers
 
     if ray.is_initialized():
         raise ForetellError("This process is already connected to Ray. End that connection first.")
@@ -61,15 +58,15 @@ def cluster(address: str) -> Iterator[None]:
         yield
 
 
-def _reach(address: str) -> str:
+def _probe_head(address: str) -> str:
     """The host of a head node that answers. Ray itself would keep trying for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         if parts.netloc != address or not parts.hostname or not parts.port:
             raise ValueError(address)
-        with socket.create_connection((parts.hostname, parts.port), _PATIENCE) as head:
+        with socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS) as head:
             if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
-                head.sendall(_GREETING)
+                head.sendall(_HTTP2_PREFACE)
                 if head.recv(9)[3:4] != b"\4":
                     raise OSError("something else listens there")
     except ValueError as error:

@@ -8,17 +8,17 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import polars as pl
 import pyarrow
 import ray.data
-from ray.data._internal.datasource_v2.common.non_sampling_file_indexer import NonSamplingFileIndexer
 from ray.data.datasource.partitioning import Partitioning
 
 from foretell.base.errors import ForetellError
-from foretell.distributed.shipping import StoredObject, unpack
-from foretell.distributed.tasks import RayWorkers, plain_errors
+from foretell.distributed.failures import plain_errors
+from foretell.distributed.object_store import StoredObject, unpack
+from foretell.distributed.ray_internals import serial_file_listing
+from foretell.distributed.workers import RayWorkers
 
 _BATCH = 20_000  # rows that a worker holds at once
 
@@ -36,8 +36,7 @@ def transform(workers: RayWorkers, work: Work, source: Path, files: list[Path], 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     try:
         draft.mkdir()
-        # Ray's threads for listing files race on an optional import, and now and then fail where it is missing.
-        with plain_errors(), warnings.catch_warnings(), patch.object(NonSamplingFileIndexer, "_DEFAULT_NUM_WORKERS", 1):
+        with plain_errors(), warnings.catch_warnings(), serial_file_listing():
             warnings.filterwarnings("ignore", "The maximum number of concurrent tasks")  # about Ray's own choice
             rows = ray.data.read_parquet(
                 list(map(os.fspath, files)),
@@ -46,7 +45,7 @@ def transform(workers: RayWorkers, work: Work, source: Path, files: list[Path], 
                 include_row_hash=True,
                 file_extensions=None,
             )
-            job = workers.shipper.pack(work), draft
+            job = workers.sender.pack(work), draft
             results = rows.map_batches(_apply, fn_args=job, batch_size=_BATCH, batch_format="pyarrow")
             results.write_parquet(os.fspath(draft), partition_cols=partitions or None)
         draft.replace(target)

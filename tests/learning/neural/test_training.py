@@ -82,9 +82,9 @@ def test_a_resumed_run_ends_like_an_unbroken_one(tmp_path):
 def test_a_file_that_is_not_this_runs_checkpoint_is_refused_and_kept(tmp_path):
     settings = NeuralSettings(epochs=1, checkpoint=tmp_path / "c")
     train(Line(), settings, 0)
-    for course, seed in ((Line(rows=32), 0), (Line(), 1)):
+    for objective, seed in ((Line(rows=32), 0), (Line(), 1)):
         with pytest.raises(ForetellError, match="other data, settings or seed"):
-            train(course, settings, seed)
+            train(objective, settings, seed)
     (tmp_path / "c").write_text("my notes")
     with pytest.raises(ForetellError, match="not a Foretell checkpoint"):
         train(Line(), settings, 0)

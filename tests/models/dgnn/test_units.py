@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from foretell.data.rows import Rows
-from foretell.models.dgnn.network import DGNNNetwork, DGNNShape, Run
+from foretell.models.dgnn.network import BatchState, DGNNNetwork, DGNNShape
 from foretell.models.dgnn.settings import DGNN
-from foretell.models.dgnn.steps import Fading, meet, no_contacts
+from foretell.models.dgnn.steps import Fading, no_contacts, plan_steps
 from foretell.models.dgnn.waves import run_waves, waves
 
 NODES, EVENTS, SIZE, ROOM = 40, 70, 4, 3
@@ -30,10 +30,10 @@ class Case:
         )
         self.cells, self.hiddens = (rng.uniform(-1, 1, (NODES, parts, SIZE)).astype(np.float32) for parts in (2, 3))
         self.reads = rng.integers(0, NODES, (EVENTS, 2))
-        self.steps, _ = meet(no_contacts(NODES, ROOM * self.settings.propagation), self.rows, self.reads, FADING)
+        self.steps, _ = plan_steps(no_contacts(NODES, ROOM * self.settings.propagation), self.rows, self.reads, FADING)
 
     def compiled(self, identities):
-        batch = Run(self.cells.copy(), self.hiddens.copy(), self.steps, self.reads, self.settings.update)
+        batch = BatchState(self.cells.copy(), self.hiddens.copy(), self.steps, self.reads, self.settings.update)
         seen = self.network.run(batch, identities)
         return batch.cells, batch.hiddens.copy(), seen
 

@@ -17,15 +17,15 @@ def test_it_learns_that_a_staple_comes_back():
 
 def test_the_loss_is_the_cross_entropy_over_all_items():
     store = ft.fit(baskets.read(baskets.shoppers(20)), "popularity").store
-    course = DNNTSPObjective.of(ft.settings("dnntsp"), FitJob(store.history, None, 0, frozenset(), store.relations))
-    network, batch = course.build(torch.device("cpu")).eval().requires_grad_(False), np.arange(8)
-    examples, reader = course.train.take(batch), course.reader(network)
-    query, item, own = reader.logits(course.known, examples.queries)
+    objective = DNNTSPObjective.of(ft.settings("dnntsp"), FitJob(store.history, None, 0, frozenset(), store.relations))
+    network, batch = objective.build(torch.device("cpu")).eval().requires_grad_(False), np.arange(8)
+    examples, scorer = objective.train.take(batch), objective.scorer(network)
+    query, item, own = scorer.logits(objective.known, examples.queries)
     logits = network.shared().repeat(8, 1)
-    logits[query, reader.places(item)] = own
-    truth = torch.from_numpy(examples.hold(batch[:, None], course.items[None])).float()
+    logits[query, scorer.places(item)] = own
+    truth = torch.from_numpy(examples.hold(batch[:, None], objective.items[None])).float()
     plain = torch.nn.functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum") / 8
-    torch.testing.assert_close(course.loss(network, batch), plain, rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(objective.loss(network, batch), plain, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("values", [{"size": 30}, {"sets": 63}, {"batch": 0}])

@@ -67,13 +67,13 @@ def step_by_step(network, events, entity, relation, time):
 @pytest.mark.parametrize("side", ["object", "subject"])
 def test_the_packed_cell_equals_a_step_by_step_reference(history, network, side):
     events, queries = (oriented(rows, side, 1) for rows in (history.rows, random_rows(200, np.random.default_rng(1))))
-    reading = network.read(network.vectors(), history, queries)
+    encoded = network.encode(network.embeddings(), history, queries)
     expected = [
         step_by_step(network, events, *query)
         for query in zip(queries.subject, queries.relation, queries.time, strict=True)
     ]
     assert 0 < np.mean(np.any(expected, axis=1)) < 1
-    np.testing.assert_allclose(reading.state.hidden(reading.ages), expected, atol=1e-5)
+    np.testing.assert_allclose(encoded.state.hidden(encoded.ages), expected, atol=1e-5)
 
 
 def test_the_integral_is_exact_for_a_constant_intensity_and_close_for_a_fading_one():
@@ -88,11 +88,11 @@ def test_the_time_loss_of_a_constant_intensity_is_that_of_a_geometric_wait(histo
     network.clock.weight.zero_()
     network.clock.bias.fill_(np.log(-np.log(0.7)))
     queries = oriented(history.rows.take(history.rows.time > 12), "object", 1)
-    reading = network.read(network.vectors(), history, queries)
-    silence = -np.log(0.7) * float((reading.ages - 1).sum())
-    assert time_loss(network, reading, torch.zeros(queries.size)).item() == pytest.approx(silence, rel=1e-4)
+    encoded = network.encode(network.embeddings(), history, queries)
+    silence = -np.log(0.7) * float((encoded.ages - 1).sum())
+    assert time_loss(network, encoded, torch.zeros(queries.size)).item() == pytest.approx(silence, rel=1e-4)
     whole = silence - queries.size * np.log(0.3)
-    assert time_loss(network, reading, torch.ones(queries.size)).item() == pytest.approx(whole, rel=1e-4)
+    assert time_loss(network, encoded, torch.ones(queries.size)).item() == pytest.approx(whole, rel=1e-4)
 
 
 def test_the_sampled_softmax_estimates_the_whole_one():
@@ -100,11 +100,11 @@ def test_the_sampled_softmax_estimates_the_whole_one():
     history = History(Layout(), np.geomspace(1.5, 12, 4), None)
     history.reserve(3000, 2)
     history.append(random_rows(300, rng, 3000))
-    course = GHNNObjective(
+    objective = GHNNObjective(
         GHNN(size=8, negatives=500, dropout=0), Split(history.rows, history.rows.take(slice(0)), history)
     )
-    network, batch = course.build(torch.device("cpu")), course.batches(rng)[0]
+    network, batch = objective.build(torch.device("cpu")), objective.batches(rng)[0]
     assert len(batch.negatives) == 500
-    assert course.loss(network, batch).item() == pytest.approx(
-        course.loss(network, QueryBatch(batch.queries, None)).item(), rel=0.01
+    assert objective.loss(network, batch).item() == pytest.approx(
+        objective.loss(network, QueryBatch(batch.queries, None)).item(), rel=0.01
     )

@@ -41,9 +41,9 @@ def identify_run(settings: NeuralSettings, seed: int, data: Iterable[Array]) -> 
 
 def write_checkpoint(path: str, state: Checkpoint) -> None:
     arrays = {f"{group}/{name}": value for group in _GROUPS for name, value in getattr(state, group).items()}
-    notes = {"run": state.run, "epochs": json.dumps([state.losses, state.scores])}
+    metadata = {"run": state.run, "epochs": json.dumps([state.losses, state.scores])}
     with replacing(path) as file:
-        file.write(safetensors.numpy.save(arrays, notes))
+        file.write(safetensors.numpy.save(arrays, metadata))
 
 
 def read_checkpoint(path: str, run: str) -> Checkpoint | None:
@@ -55,8 +55,8 @@ def read_checkpoint(path: str, run: str) -> Checkpoint | None:
         return None
     try:
         with safetensors.safe_open(target, "numpy") as file:
-            notes, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        found, (losses, scores) = notes["run"], json.loads(notes["epochs"])
+            metadata, arrays = file.metadata(), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        found, (losses, scores) = metadata["run"], json.loads(metadata["epochs"])
     except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise ForetellError(f"{path} is not a Foretell checkpoint. Name a file that does not exist yet.") from error
     if found != run:

@@ -8,7 +8,7 @@ from foretell.data.rows import Rows
 _EVENTS = 2000
 
 
-def sample(valid: Rows) -> Rows:
+def validation_sample(valid: Rows) -> Rows:
     """Evenly spaced validation events, in order of time."""
     return valid.take(np.argsort(valid.time, kind="stable")[:: max(1, -(-valid.size // _EVENTS))])
 

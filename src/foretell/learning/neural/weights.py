@@ -14,7 +14,7 @@ N = TypeVar("N", bound=nn.Module)
 
 Weights = dict[str, Array]
 
-_generator = threading.RLock()
+_rng_lock = threading.RLock()
 
 
 def weights_of(network: nn.Module) -> Weights:
@@ -22,20 +22,20 @@ def weights_of(network: nn.Module) -> Weights:
     return {name: value.cpu().numpy().copy() for name, value in network.state_dict().items()}
 
 
-def assign(network: nn.Module, weights: Weights) -> None:
+def load_weights(network: nn.Module, weights: Weights) -> None:
     network.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
 
 
 def restore(build: Callable[[], N], weights: Weights) -> N:
     """A network for answering questions: on the CPU, in evaluation mode and without gradients."""
-    with own_randomness(torch.device("cpu")):
+    with isolated_rng(torch.device("cpu")):
         network = build()
-    assign(network, weights)
+    load_weights(network, weights)
     return network.eval().requires_grad_(False)
 
 
 @contextmanager
-def own_randomness(device: torch.device) -> Iterator[None]:
+def isolated_rng(device: torch.device) -> Iterator[None]:
     """Borrow PyTorch's global generators, one thread at a time, and hand them back as they were."""
-    with _generator, torch.random.fork_rng([device] if device.type == "cuda" else []):
+    with _rng_lock, torch.random.fork_rng([device] if device.type == "cuda" else []):
         yield

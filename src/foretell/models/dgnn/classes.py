@@ -20,7 +20,7 @@ _FOLDS = 3
 
 def classify(
     network: DGNNNetwork,
-    timeline: SeekableStream,
+    seekable: SeekableStream,
     history: History,
     labels: NodeLabels,
     nodes: Ints,
@@ -29,8 +29,8 @@ def classify(
 ) -> Floats:
     """[nodes, class] Probabilities, as the mean over replays that each hide some of the labels."""
     size, entities = network.settings.size, history.entities
-    with timeline.before(time) as stream:
-        plain = network.summaries(torch.from_numpy(stream.hiddens[:entities].reshape(entities, -1))).numpy()
+    with seekable.before(time) as stream:
+        link_summaries = network.summaries(torch.from_numpy(stream.hiddens[:entities].reshape(entities, -1))).numpy()
     rows = in_order(history.rows.take(history.rows.time < time), history.layout.undirected)
     codes = np.copysign(IDENTITY, np.random.default_rng(seed).random((labels.count, size)) - 0.5).astype(np.float32)
     classes = Nodes(torch.from_numpy(np.pad(codes, ((0, 0), (2 * size, 0)))), torch.zeros(labels.count))
@@ -40,22 +40,23 @@ def classify(
         shown, hidden = fold
         stream = Stream.start(network.settings, shown.nodes, codes[shown.classes], None)
         stream.reserve(entities)
-        timeline.dynamics.advance(stream, rows)
+        seekable.dynamics.advance(stream, rows)
         ids = np.append(hidden.nodes, nodes)
         given = Nodes(torch.from_numpy(stream.hiddens[ids].reshape(len(ids), -1)), torch.zeros(len(ids)))
-        anyhow, apart = torch.full((len(ids),), network.shape.relations), torch.tensor(False)
-        logits = torch.stack([network.links(given, end, anyhow, classes, apart) for end in (0, 1)], dim=2).numpy()
-        return logits, np.hstack([plain[ids], network.summaries(given.hiddens).numpy()])
+        relations, same = torch.full((len(ids),), network.shape.relations), torch.tensor(False)
+        logits = torch.stack([network.links(given, end, relations, classes, same) for end in (0, 1)], dim=2).numpy()
+        return logits, np.hstack([link_summaries[ids], network.summaries(given.hiddens).numpy()])
 
     folds = labels.folds(_FOLDS, seed)
     replays = thread_map(replay, folds)
-    taught = [[part[: len(hidden.nodes)] for part in found] for found, (_, hidden) in zip(replays, folds, strict=True)]
-    logits, summaries = map(np.concatenate, zip(*taught, strict=True))
-    middle, scale = summaries.mean(axis=0), summaries.std(axis=0) + np.float32(0.01)
+    hidden_rows = [
+        [part[: len(hidden.nodes)] for part in found] for found, (_, hidden) in zip(replays, folds, strict=True)
+    ]
+    logits, summaries = map(np.concatenate, zip(*hidden_rows, strict=True))
+    mean, scale = summaries.mean(axis=0), summaries.std(axis=0) + np.float32(0.01)
     truth = np.concatenate([hidden.classes for _, hidden in folds])
-    layer = LinearClassifier.fit(logits, (summaries - middle) / scale, truth, np.full(2, 0.5))
+    layer = LinearClassifier.fit(logits, (summaries - mean) / scale, truth, np.full(2, 0.5))
     answers = [
-        np.exp(layer(logits[-len(nodes) :], (summaries[-len(nodes) :] - middle) / scale))
-        for logits, summaries in replays
+        np.exp(layer(logits[-len(nodes) :], (summaries[-len(nodes) :] - mean) / scale)) for logits, summaries in replays
     ]
     return np.mean(answers, axis=0)

@@ -5,27 +5,19 @@ overhead. The backward pass walks the events in reverse and undoes each change o
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from foretell.base.arrays import Floats, Ints
+from foretell.base.kernels import summing_kernel
 from foretell.models.dgnn.steps import GROUPS, Steps, Units
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
 
-def _vectorised(function: F) -> F:
-    """Like `lean_kernel`, but sums may be reordered, which is what lets a dot product use vector instructions."""
-    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}, "_nrt": False}
-    return cast(F, njit(cache=True, nogil=True, **options)(function))
-
-
 class Tape(NamedTuple):
-    """What the forward pass saw. In the backward pass, a second tape holds the slopes before each activation."""
+    """What the forward pass saw. In the backward pass, a second tape holds the gradients before each activation."""
 
     pair: Floats
     """[B, 6D] Both ends' h."""
@@ -38,7 +30,7 @@ class Tape(NamedTuple):
     """[2, B, 2D]"""
     gates: Floats
     """[2, B, 4D]"""
-    squashed: Floats
+    cell_tanh: Floats
     """[2, B, D] The tanh of the new cell."""
     updated: Floats
     """[2B, 3D] Each end's h after the update."""
@@ -69,78 +61,78 @@ def forward(
 
 
 def backward(
-    units: Units, hiddens: Floats, steps: Steps, reads: Ints, update: bool, tape: Tape, slope: Floats
+    units: Units, hiddens: Floats, steps: Steps, reads: Ints, update: bool, tape: Tape, grad: Floats
 ) -> tuple[Floats, Units]:
-    """The gradients of the identities and the units, from the `slope` of what `forward` returned.
+    """The gradients of the identities and the units, from `grad`, that of what `forward` returned.
 
     `hiddens` go back to what they were.
     """
     size = hiddens.shape[2]
-    slopes = _tape(len(reads), 0, size, np.zeros)._replace(attention=np.empty_like(tape.attention))
-    cell_slopes, hidden_slopes = np.zeros((len(hiddens), 2, size), np.float32), np.zeros_like(hiddens)
-    whole = hiddens.reshape(-1, 3 * size), hidden_slopes.reshape(-1, 3 * size)
-    _backward(units, hiddens, cell_slopes, hidden_slopes, *whole, steps, reads, update, tape, slopes, slope)
+    grads = _tape(len(reads), 0, size, np.zeros)._replace(attention=np.empty_like(tape.attention))
+    cell_grads, hidden_grads = np.zeros((len(hiddens), 2, size), np.float32), np.zeros_like(hiddens)
+    flat = hiddens.reshape(-1, 3 * size), hidden_grads.reshape(-1, 3 * size)
+    _backward(units, hiddens, cell_grads, hidden_grads, *flat, steps, reads, update, tape, grads, grad)
     relations = np.zeros_like(units.relations)
-    np.add.at(relations, steps.relations, slopes.event)
-    return hidden_slopes[:, 2], Units(
-        tape.pair.T @ slopes.event,
+    np.add.at(relations, steps.relations, grads.event)
+    return hidden_grads[:, 2], Units(
+        tape.pair.T @ grads.event,
         relations,
-        tape.cell.mT @ slopes.short if update else np.zeros_like(units.short),
-        slopes.short.sum(axis=1),
-        tape.inputs.mT @ slopes.gates if update else np.zeros_like(units.gates),
-        slopes.gates.sum(axis=1),
-        tape.updated.T @ slopes.keys,
-        slopes.keys.sum(axis=0),
-        tape.event.T @ slopes.messages,
+        tape.cell.mT @ grads.short if update else np.zeros_like(units.short),
+        grads.short.sum(axis=1),
+        tape.inputs.mT @ grads.gates if update else np.zeros_like(units.gates),
+        grads.gates.sum(axis=1),
+        tape.updated.T @ grads.keys,
+        grads.keys.sum(axis=0),
+        tape.event.T @ grads.messages,
     )
 
 
-@_vectorised
+@summing_kernel
 def _forward(
     units: Units,
     cells: Floats,
     hiddens: Floats,
-    whole: Floats,
+    flat: Floats,
     steps: Steps,
     reads: Ints,
     update: bool,
     tape: Tape,
     seen: Floats,
 ) -> None:
-    """`whole` is `hiddens` as [N, 3D]."""
+    """`flat` is `hiddens` as [N, 3D]."""
     size = cells.shape[2]
     for i in range(len(reads)):
         for r in range(reads.shape[1]):
-            _copy(seen[i, r], whole[reads[i, r]])
+            _copy(seen[i, r], flat[reads[i, r]])
         event = tape.event[i]
-        _copy(tape.pair[i], whole[steps.ends[i, 0]])
-        _copy(tape.pair[i, 3 * size :], whole[steps.ends[i, 1]])
+        _copy(tape.pair[i], flat[steps.ends[i, 0]])
+        _copy(tape.pair[i, 3 * size :], flat[steps.ends[i, 1]])
         _affine(event, tape.pair[i], units.interact, units.relations[steps.relations[i]])
-        _squash(event, event)
+        _tanh_into(event, event)
 
         for side in range(2 if update else 0):
             cell, hidden = cells[steps.ends[i, side], side], hiddens[steps.ends[i, side], side]
             short, inputs, gates = tape.short[side, i], tape.inputs[side, i], tape.gates[side, i]
             _copy(tape.cell[side, i], cell)
             _affine(short, cell, units.short[side], units.short_bias[side])
-            _squash(short, short)
+            _tanh_into(short, short)
             _copy(inputs, event)
             _copy(inputs[size:], hidden)
             _affine(gates, inputs, units.gates[side], units.gate_bias[side])
             for k in range(3 * size):
                 gates[k] = _HALF + _HALF * _tanh(_HALF * gates[k])
-            _squash(gates[3 * size :], gates[3 * size :])
+            _tanh_into(gates[3 * size :], gates[3 * size :])
             lost = _ONE - steps.kept[i, side]
             for k in range(size):
                 cell[k] = gates[size + k] * (cell[k] - lost * short[k]) + gates[k] * gates[3 * size + k]
-            squashed = tape.squashed[side, i]
-            _squash(squashed, cell)
+            cell_tanh = tape.cell_tanh[side, i]
+            _tanh_into(cell_tanh, cell)
             for k in range(size):
-                hidden[k] = gates[2 * size + k] * squashed[k]
+                hidden[k] = gates[2 * size + k] * cell_tanh[k]
 
         bounds = steps.bounds[GROUPS * i : GROUPS * (i + 1) + 1]
         for end in range(2):
-            _copy(tape.updated[2 * i + end], whole[steps.ends[i, end]])
+            _copy(tape.updated[2 * i + end], flat[steps.ends[i, end]])
             if bounds[2 * end] < bounds[2 * end + 2]:
                 _affine(tape.keys[2 * i + end], tape.updated[2 * i + end], units.keys, units.key_bias)
         if bounds[0] == bounds[GROUPS]:
@@ -148,119 +140,111 @@ def _forward(
         for group in range(GROUPS):
             key, weights = tape.keys[2 * i + (group >> 1)], tape.attention[bounds[group] : bounds[group + 1]]
             for j in range(len(weights)):
-                weights[j] = _dot(whole[steps.neighbours[bounds[group] + j]], key)
+                weights[j] = _dot(flat[steps.neighbours[bounds[group] + j]], key)
             _softmax(weights)
         for k in range(GROUPS * size):
             tape.messages[i, k] = _ZERO
-        _accumulate(tape.messages[i], event, units.messages)
+        _add_vecmat(tape.messages[i], event, units.messages)
         for group in range(GROUPS):
             message = tape.messages[i, group * size : (group + 1) * size]
             for j in range(bounds[group], bounds[group + 1]):
                 cell, hidden = cells[steps.neighbours[j], group & 1], hiddens[steps.neighbours[j], group & 1]
                 _copy(tape.replaced[j], hidden)
                 _add(cell, tape.attention[j] * steps.fades[j], message)
-                _squash(hidden, cell)
+                _tanh_into(hidden, cell)
 
 
-@_vectorised
+@summing_kernel
 def _backward(
     units: Units,
     hiddens: Floats,
-    cell_slopes: Floats,
-    hidden_slopes: Floats,
-    whole: Floats,
-    whole_slopes: Floats,
+    cell_grads: Floats,
+    hidden_grads: Floats,
+    flat: Floats,
+    flat_grads: Floats,
     steps: Steps,
     reads: Ints,
     update: bool,
     tape: Tape,
-    slopes: Tape,
-    seen_slopes: Floats,
+    grads: Tape,
+    seen_grads: Floats,
 ) -> None:
     size = hiddens.shape[2]
-    attention_slopes = slopes.attention
+    attention_grads = grads.attention
     for i in range(len(reads) - 1, -1, -1):
-        event_slope = slopes.event[i]
+        event_grad = grads.event[i]
         bounds = steps.bounds[GROUPS * i : GROUPS * (i + 1) + 1]
         for group in range(GROUPS - 1, -1, -1):
             message = tape.messages[i, group * size : (group + 1) * size]
-            message_slope = slopes.messages[i, group * size : (group + 1) * size]
+            message_grad = grads.messages[i, group * size : (group + 1) * size]
             for j in range(bounds[group + 1] - 1, bounds[group] - 1, -1):
                 node, side = steps.neighbours[j], group & 1
-                hidden, hidden_slope, cell_slope = (
-                    hiddens[node, side],
-                    hidden_slopes[node, side],
-                    cell_slopes[node, side],
-                )
+                hidden = hiddens[node, side]
+                hidden_grad, cell_grad = hidden_grads[node, side], cell_grads[node, side]
                 for k in range(size):
-                    cell_slope[k] += hidden_slope[k] * (_ONE - hidden[k] * hidden[k])
-                    hidden_slope[k] = _ZERO
+                    cell_grad[k] += hidden_grad[k] * (_ONE - hidden[k] * hidden[k])
+                    hidden_grad[k] = _ZERO
                 _copy(hidden, tape.replaced[j])
-                attention_slopes[j] = steps.fades[j] * _dot(cell_slope, message)
-                _add(message_slope, tape.attention[j] * steps.fades[j], cell_slope)
+                attention_grads[j] = steps.fades[j] * _dot(cell_grad, message)
+                _add(message_grad, tape.attention[j] * steps.fades[j], cell_grad)
         for group in range(GROUPS):
-            key, key_slope = tape.keys[2 * i + (group >> 1)], slopes.keys[2 * i + (group >> 1)]
+            key, key_grad = tape.keys[2 * i + (group >> 1)], grads.keys[2 * i + (group >> 1)]
             first, last = bounds[group], bounds[group + 1]
-            mean = _dot(tape.attention[first:last], attention_slopes[first:last])
+            mean = _dot(tape.attention[first:last], attention_grads[first:last])
             for j in range(first, last):
-                logit_slope = tape.attention[j] * (attention_slopes[j] - mean)
-                _add(whole_slopes[steps.neighbours[j]], logit_slope, key)
-                _add(key_slope, logit_slope, whole[steps.neighbours[j]])
+                logit_grad = tape.attention[j] * (attention_grads[j] - mean)
+                _add(flat_grads[steps.neighbours[j]], logit_grad, key)
+                _add(key_grad, logit_grad, flat[steps.neighbours[j]])
         if bounds[0] < bounds[GROUPS]:
-            _pull(event_slope, units.messages, slopes.messages[i])
+            _add_matvec(event_grad, units.messages, grads.messages[i])
             for end in range(2):
-                _pull(whole_slopes[steps.ends[i, end]], units.keys, slopes.keys[2 * i + end])
+                _add_matvec(flat_grads[steps.ends[i, end]], units.keys, grads.keys[2 * i + end])
 
         for side in range(2 if update else 0):
             node, lost = steps.ends[i, side], _ONE - steps.kept[i, side]
-            cell_slope, hidden_slope = cell_slopes[node, side], hidden_slopes[node, side]
-            cell, short, squashed, gates = (
-                tape.cell[side, i],
-                tape.short[side, i],
-                tape.squashed[side, i],
-                tape.gates[side, i],
-            )
-            gate_slopes, short_slope, input_slopes = (
-                slopes.gates[side, i],
-                slopes.short[side, i],
-                slopes.inputs[side, i],
-            )
+            cell_grad, hidden_grad = cell_grads[node, side], hidden_grads[node, side]
+            cell, short = tape.cell[side, i], tape.short[side, i]
+            cell_tanh, gates = tape.cell_tanh[side, i], tape.gates[side, i]
+            gate_grads, short_grad, input_grads = grads.gates[side, i], grads.short[side, i], grads.inputs[side, i]
             for k in range(size):
-                enter, keep, output, candidate = gates[k], gates[size + k], gates[2 * size + k], gates[3 * size + k]
-                total = cell_slope[k] + hidden_slope[k] * output * (_ONE - squashed[k] * squashed[k])
-                gate_slopes[k] = total * candidate * enter * (_ONE - enter)
-                gate_slopes[size + k] = total * (cell[k] - lost * short[k]) * keep * (_ONE - keep)
-                gate_slopes[2 * size + k] = hidden_slope[k] * squashed[k] * output * (_ONE - output)
-                gate_slopes[3 * size + k] = total * enter * (_ONE - candidate * candidate)
-                cell_slope[k] = total * keep
-                short_slope[k] = -lost * total * keep * (_ONE - short[k] * short[k])
-            _pull(cell_slope, units.short[side], short_slope)
-            _pull(input_slopes, units.gates[side], gate_slopes)
-            _add(event_slope, _ONE, input_slopes[:size])
-            _copy(hidden_slope, input_slopes[size:])
+                input_gate, forget = gates[k], gates[size + k]
+                output, candidate = gates[2 * size + k], gates[3 * size + k]
+                total = cell_grad[k] + hidden_grad[k] * output * (_ONE - cell_tanh[k] * cell_tanh[k])
+                gate_grads[k] = total * candidate * input_gate * (_ONE - input_gate)
+                gate_grads[size + k] = total * (cell[k] - lost * short[k]) * forget * (_ONE - forget)
+                gate_grads[2 * size + k] = hidden_grad[k] * cell_tanh[k] * output * (_ONE - output)
+                gate_grads[3 * size + k] = total * input_gate * (_ONE - candidate * candidate)
+                cell_grad[k] = total * forget
+                short_grad[k] = -lost * total * forget * (_ONE - short[k] * short[k])
+            _add_matvec(cell_grad, units.short[side], short_grad)
+            _add_matvec(input_grads, units.gates[side], gate_grads)
+            _add(event_grad, _ONE, input_grads[:size])
+            _copy(hidden_grad, input_grads[size:])
             _copy(hiddens[node, side], tape.inputs[side, i, size:])
 
         for k in range(size):
-            event_slope[k] *= _ONE - tape.event[i, k] * tape.event[i, k]
+            event_grad[k] *= _ONE - tape.event[i, k] * tape.event[i, k]
         for end in range(2):
-            _pull(whole_slopes[steps.ends[i, end]], units.interact[3 * end * size : 3 * (end + 1) * size], event_slope)
+            _add_matvec(
+                flat_grads[steps.ends[i, end]], units.interact[3 * end * size : 3 * (end + 1) * size], event_grad
+            )
         for r in range(reads.shape[1]):
-            _add(whole_slopes[reads[i, r]], _ONE, seen_slopes[i, r])
+            _add(flat_grads[reads[i, r]], _ONE, seen_grads[i, r])
 
 
-@_vectorised
+@summing_kernel
 def _copy(into: Floats, values: Floats) -> None:
     for k in range(len(values)):
         into[k] = values[k]
 
 
-@_vectorised
+@summing_kernel
 def _add(into: Floats, factor: Any, values: Floats) -> None:
     for k in range(len(values)):
         into[k] += factor * values[k]
 
 
-@_vectorised
+@summing_kernel
 def _dot(first: Floats, second: Floats) -> Any:
     total = _ZERO
     for k in range(len(first)):
@@ -268,8 +252,8 @@ def _dot(first: Floats, second: Floats) -> Any:
     return total
 
 
-@_vectorised
-def _accumulate(into: Floats, vector: Floats, matrix: Floats) -> None:
+@summing_kernel
+def _add_vecmat(into: Floats, vector: Floats, matrix: Floats) -> None:
     """into += vector @ matrix"""
     for j in range(len(vector)):
         factor = vector[j]
@@ -277,23 +261,23 @@ def _accumulate(into: Floats, vector: Floats, matrix: Floats) -> None:
             into[k] += factor * matrix[j, k]
 
 
-@_vectorised
+@summing_kernel
 def _affine(into: Floats, vector: Floats, matrix: Floats, bias: Floats) -> None:
     _copy(into, bias)
-    _accumulate(into, vector, matrix)
+    _add_vecmat(into, vector, matrix)
 
 
-@_vectorised
-def _pull(into: Floats, matrix: Floats, slope: Floats) -> None:
-    """into += matrix @ slope"""
+@summing_kernel
+def _add_matvec(into: Floats, matrix: Floats, grad: Floats) -> None:
+    """into += matrix @ grad"""
     for j in range(len(into)):
         total = _ZERO
-        for k in range(len(slope)):
-            total += matrix[j, k] * slope[k]
+        for k in range(len(grad)):
+            total += matrix[j, k] * grad[k]
         into[j] += total
 
 
-@_vectorised
+@summing_kernel
 def _softmax(values: Floats) -> None:
     peak, total = np.float32(-np.inf), _ZERO
     for value in values:
@@ -305,13 +289,13 @@ def _softmax(values: Floats) -> None:
         values[j] /= total
 
 
-@_vectorised
-def _squash(into: Floats, values: Floats) -> None:
+@summing_kernel
+def _tanh_into(into: Floats, values: Floats) -> None:
     for k in range(len(values)):
         into[k] = _tanh(values[k])
 
 
-@_vectorised
+@summing_kernel
 def _tanh(value: Any) -> Any:
     """Lambert's continued fraction to nine terms, within 1e-5. The library's tanh is not vectorised."""
     single = np.float32

@@ -1,4 +1,4 @@
-"""The weights of the four units and of the link score, and one batch of training on either device."""
+"""The weights of the four units, the score of a link, and one batch of training on either device."""
 
 from typing import Any, NamedTuple
 
@@ -8,15 +8,16 @@ from torch import Tensor, nn
 
 from foretell.base.arrays import Floats, Ints
 from foretell.base.threads import single_threaded_blas
+from foretell.data.rows import Rows, Side
 from foretell.models.dgnn import kernels
 from foretell.models.dgnn.settings import DGNN
 from foretell.models.dgnn.steps import GROUPS, Fading, Steps, Units
-from foretell.models.dgnn.stream import IDENTITY, Dynamics, Stream
+from foretell.models.dgnn.stream import IDENTITY, Dynamics, SeekableStream, Stream
 from foretell.models.dgnn.waves import run_waves
 
 # Adam moves every weight at about one speed. These factors speed up those that get a gradient only now and
 # then, and slow down those whose input is large.
-_IDENTITY_PACE, _LOOP_PACE, _AGEING_PACE = 10, 30, 0.2
+_IDENTITY_GAIN, _LOOP_GAIN, _AGEING_GAIN = 10, 30, 0.2
 
 
 class DGNNShape(NamedTuple):
@@ -60,7 +61,7 @@ class DGNNNetwork(nn.Module):
         def zeros(*lengths: int, learned: bool = True) -> nn.Parameter:
             return nn.Parameter(torch.zeros(lengths), learned)
 
-        self.identities = nn.Parameter(torch.randn(shape.identities, size).sign() * IDENTITY / _IDENTITY_PACE)
+        self.identities = nn.Parameter(torch.randn(shape.identities, size).sign() * IDENTITY / _IDENTITY_GAIN)
         self.register_buffer("owners", torch.zeros(shape.identities, dtype=torch.int64))
 
         merge = torch.cat([others / 2, others / 2, own] if settings.merge else [eye] * 3)
@@ -83,7 +84,7 @@ class DGNNNetwork(nn.Module):
         self.roles, self.loop = zeros(2, shape.relations + 1, size), zeros()
 
     def learned_identities(self, rows: Tensor | None = None) -> Tensor:
-        return _IDENTITY_PACE * (self.identities if rows is None else self.identities.index_select(0, rows))
+        return _IDENTITY_GAIN * (self.identities if rows is None else self.identities.index_select(0, rows))
 
     def summaries(self, hiddens: Tensor) -> Tensor:
         """u [..., D], from h [..., 3D]."""
@@ -104,7 +105,7 @@ class DGNNNetwork(nn.Module):
         `same` marks where the two are one node. The candidates' summaries are never formed: their weights are
         applied to the one given node instead.
         """
-        aged = _AGEING_PACE * given.staleness[:, None] * (given.hiddens @ self.ageing + self.ageing_bias)
+        aged = _AGEING_GAIN * given.staleness[:, None] * (given.hiddens @ self.ageing + self.ageing_bias)
         summaries = self.summaries(given.hiddens) + aged
         biases = self.projection_bias[:, None] + self.roles.index_select(1, relations)
         vector: Any = 0
@@ -116,14 +117,14 @@ class DGNNNetwork(nn.Module):
         keys = torch.stack([vector @ self.merge.T, vector @ self.ageing.T], dim=1)
         offsets = torch.stack([number + vector @ self.merge_bias, vector @ self.ageing_bias], dim=1)
         fresh, ageing = (keys @ candidates.hiddens.mT + offsets[..., None]).unbind(1)
-        return fresh + _AGEING_PACE * candidates.staleness * ageing + _LOOP_PACE * self.loop * same
+        return fresh + _AGEING_GAIN * candidates.staleness * ageing + _LOOP_GAIN * self.loop * same
 
-    def run(self, batch: "Run", identities: Tensor) -> Tensor:
+    def run(self, batch: "BatchState", identities: Tensor) -> Tensor:
         """Change the batch's states in place, and return h [B, R, 3D] of its reads from before each event."""
         cells, hiddens, steps, reads, update = batch
         if identities.is_cpu:
             hiddens[:, 2] = identities.detach().numpy()
-            return _Compiled.apply(batch, identities, *self.units())  # type: ignore[no-untyped-call]
+            return _CompiledEvents.apply(batch, identities, *self.units())  # type: ignore[no-untyped-call]
         states = torch.tensor(cells, device=identities.device), torch.tensor(hiddens[:, :2], device=identities.device)
         *after, seen = run_waves(
             self.units(), states[0], torch.cat([states[1], identities[:, None]], 1), steps, reads, update
@@ -140,7 +141,29 @@ class DGNNNetwork(nn.Module):
         )
 
 
-class Run(NamedTuple):
+def link_scores(network: DGNNNetwork, seekable: SeekableStream, queries: Rows, sides: tuple[Side, ...]) -> Floats:
+    """[side, Q, node] The logit of each node on each of `sides`, for queries in order of time, on the CPU."""
+    nodes, unseen = seekable.nodes, network.shape.relations
+    scores = np.empty((len(sides), queries.size, nodes), np.float32)
+    known = (queries.relation >= 0) & (queries.relation < unseen)
+    relations = torch.from_numpy(np.where(known, queries.relation, unseen).astype(np.int64))
+    times, starts = np.unique(queries.time, return_index=True)
+    for time, start, stop in zip(times, starts, [*starts[1:], queries.size], strict=True):
+        with seekable.before(time) as stream:
+            hiddens = stream.hiddens[:nodes].reshape(nodes, -1)
+            staleness = seekable.dynamics.fading.staleness(stream.contacts.last[:nodes], time)
+            everyone = Nodes(torch.from_numpy(hiddens), torch.from_numpy(staleness))
+            for place, side in enumerate(sides):
+                end = int(side == "subject")
+                ids = queries[2 * end][start:stop, None]
+                rows, seen = np.maximum(ids[:, 0], 0), ids >= 0
+                given = Nodes(torch.from_numpy(hiddens[rows] * seen), torch.from_numpy(staleness[rows] * seen[:, 0]))
+                same = torch.from_numpy(ids == np.arange(nodes))
+                scores[place, start:stop] = network.links(given, end, relations[start:stop], everyone, same).numpy()
+    return scores
+
+
+class BatchState(NamedTuple):
     """Consecutive events, and the states of the nodes that they touch."""
 
     cells: Floats
@@ -154,17 +177,17 @@ def _arrays(units: Any) -> Units:
     return Units._make(np.ascontiguousarray(unit.detach().cpu().numpy()) for unit in units)
 
 
-class _Compiled(torch.autograd.Function):
+class _CompiledEvents(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, batch: Run, identities: Tensor, *units: Tensor) -> Tensor:
+    def forward(context: Any, batch: BatchState, identities: Tensor, *units: Tensor) -> Tensor:
         arrays = _arrays(units)
         seen, tape = kernels.forward(arrays, *batch)
         context.record = (arrays, *batch[1:], tape)
         return torch.from_numpy(seen)
 
     @staticmethod
-    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
-        slope = slopes[0].contiguous().numpy()
+    def backward(context: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
+        grad = grads[0].contiguous().numpy()
         with single_threaded_blas():  # its idle threads would spin on the cores that PyTorch's need next
-            identities, units = kernels.backward(*context.record, slope)  # type: ignore[call-arg]
+            identities, units = kernels.backward(*context.record, grad)  # type: ignore[call-arg]
         return None, *map(torch.from_numpy, (identities, *units))

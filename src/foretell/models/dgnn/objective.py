@@ -15,9 +15,8 @@ from foretell.base.threads import chunks
 from foretell.data.rows import Rows, Side
 from foretell.graph.ranking import DENSE_SCORES
 from foretell.graph.triples import pair_keys
-from foretell.learning.neural.validation import reciprocal_ranks, sample
-from foretell.models.dgnn.network import DGNNNetwork, DGNNShape, Nodes, Run
-from foretell.models.dgnn.scoring import link_scores
+from foretell.learning.neural.validation import reciprocal_ranks, validation_sample
+from foretell.models.dgnn.network import BatchState, DGNNNetwork, DGNNShape, Nodes, link_scores
 from foretell.models.dgnn.settings import DGNN
 from foretell.models.dgnn.steps import Fading, compact
 from foretell.models.dgnn.stream import SeekableStream, in_order
@@ -58,7 +57,7 @@ class DGNNObjective:
         self.settings, self.split, self.seed = settings, split, seed
         history = split.history
         self.rows = rows = in_order(split.train, history.layout.undirected)
-        self.valid = history.as_known(sample(split.valid))
+        self.valid = history.as_known(validation_sample(split.valid))
         self.fading = Fading(
             1 / float(history.scales[1]) if settings.decay else 0.0,
             settings.horizon * (history.latest - history.earliest)
@@ -130,7 +129,7 @@ class DGNNObjective:
         tensor, stream = partial(torch.as_tensor, device=network.merge.device), self.stream
         steps, staleness = stream.admit(rows, reads, self.fading)
         touched, steps, reads = compact(steps, reads, len(stream.cells))
-        batch = Run(stream.cells[touched], stream.hiddens[touched], steps, reads, self.settings.update)
+        batch = BatchState(stream.cells[touched], stream.hiddens[touched], steps, reads, self.settings.update)
         learned = np.flatnonzero(self.identity[touched] >= 0)
         current = network.learned_identities(tensor(self.identity[touched[learned]]))
         seen = network.run(batch, tensor(batch.hiddens[:, 2]).index_copy(0, tensor(learned), current))
@@ -140,11 +139,11 @@ class DGNNObjective:
     def score(self, network: DGNNNetwork) -> float | None:
         """MRR of both ends over the known nodes, after replaying the events with the weights as they now are."""
         history, network = self.split.history, copy.deepcopy(network).cpu()
-        timeline = SeekableStream(network.dynamics(self.fading), network.start(self.seed)).follow(history)
+        seekable = SeekableStream(network.dynamics(self.fading), network.start(self.seed)).follow(history)
         found = []
         for chunk in chunks(self.valid.size, max(1, DENSE_SCORES // history.entities)):
             some = self.valid.take(chunk)
-            for side, scores in zip(ENDS, link_scores(network, timeline, some, ENDS), strict=True):
+            for side, scores in zip(ENDS, link_scores(network, seekable, some, ENDS), strict=True):
                 scores[history.known_ids[side].first_seen >= some.time[:, None]] = -np.inf
                 found.append(reciprocal_ranks(scores, getattr(some, side)))
         return float(np.concatenate(found).mean()) if found else None

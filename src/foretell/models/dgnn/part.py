@@ -13,9 +13,8 @@ from foretell.graph.ranking import Ranking
 from foretell.learning.neural.training import Trained, train
 from foretell.learning.neural.weights import restore
 from foretell.models.dgnn.classes import classify
-from foretell.models.dgnn.network import DGNNNetwork, DGNNShape
+from foretell.models.dgnn.network import DGNNNetwork, DGNNShape, link_scores
 from foretell.models.dgnn.objective import ENDS, DGNNObjective
-from foretell.models.dgnn.scoring import link_scores
 from foretell.models.dgnn.settings import DGNN
 from foretell.models.dgnn.steps import Fading
 from foretell.models.dgnn.stream import SeekableStream, Stream
@@ -41,45 +40,38 @@ class DGNNPart:
     @classmethod
     def fit(cls, settings: DGNN, job: FitJob) -> Self:
         split = job.split()
-        course = DGNNObjective(settings, split, job.seed)
+        objective = DGNNObjective(settings, split, job.seed)
         # On a GPU each wave costs a few hundred kernel launches, so the compiled CPU path is the faster one.
         schedule = replace(settings, device="cpu") if settings.device == "auto" else settings
-        raw = cls(
-            settings,
-            course.shape,
-            course.fading,
-            job.seed,
-            train(course, schedule, job.seed),
-            SoftmaxCalibration(),
-            None,
-        )
-        timeline = raw._follow(None, split.history)
+        trained = train(objective, schedule, job.seed)
+        part = cls(settings, objective.shape, objective.fading, job.seed, trained, SoftmaxCalibration(), None)
+        seekable = part._follow(None, split.history)
 
         def score(history: History, queries: Rows, side: Side) -> Ranking:
-            return Ranking.dense(link_scores(raw._network, timeline, queries, (side,))[0])
+            return Ranking.dense(link_scores(part._network, seekable, queries, (side,))[0])
 
         calibration = SoftmaxCalibration.fit(score, split.history, split.valid, ENDS)
         if job.validation is not None and np.any(split.valid.time <= job.history.latest):
-            timeline = raw._follow(None, job.history)
-        with timeline.before(np.nextafter(job.history.latest, np.inf)) as stream:
-            return replace(raw, calibration=calibration, fitted=stream)
+            seekable = part._follow(None, job.history)
+        with seekable.before(np.nextafter(job.history.latest, np.inf)) as stream:
+            return replace(part, calibration=calibration, fitted=stream)
 
     @cached_property
     def _network(self) -> DGNNNetwork:
         return restore(lambda: DGNNNetwork(self.settings, self.shape), self.trained.weights)
 
     def _follow(self, stale: SeekableStream | None, history: History) -> SeekableStream:
+        """The stream over all of `history`, which goes on from `stale` if there is one."""
         network = self._network
-        return (stale or SeekableStream(network.dynamics(self.fading), network.start(self.seed), self.fitted)).follow(
-            history
-        )
+        seekable = stale or SeekableStream(network.dynamics(self.fading), network.start(self.seed), self.fitted)
+        return seekable.follow(history)
 
-    def _timeline(self, history: History) -> SeekableStream:
+    def _seekable(self, history: History) -> SeekableStream:
         return history.view(self._network, lambda stale, _: self._follow(stale, history), history.sizes)
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
-        scores = link_scores(self._network, self._timeline(history), queries, (side,))[0]
+        scores = link_scores(self._network, self._seekable(history), queries, (side,))[0]
         return self.calibration.apply(Ranking.dense(scores), history, queries, side)
 
     def classify(self, history: History, labels: NodeLabels, nodes: Ints, time: float) -> Floats:
-        return classify(self._network, self._timeline(history), history, labels, nodes, time, self.seed)
+        return classify(self._network, self._seekable(history), history, labels, nodes, time, self.seed)

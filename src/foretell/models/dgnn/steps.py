@@ -15,6 +15,8 @@ neighbour is reached in its source state, and a target neighbour in its target s
 
 
 class Fading(NamedTuple):
+    """The paper's time decay g, and the age past which a neighbour is no longer reached."""
+
     rate: float
     """w in g(Δ) = 1 / ln(e + wΔ), per tick."""
     threshold: float
@@ -27,6 +29,8 @@ class Fading(NamedTuple):
 
 
 class Contacts(NamedTuple):
+    """The recent neighbours of N nodes, K at most on each side."""
+
     last: Floats
     """[N] The time of each node's latest event; −inf before its first."""
     partners: Ints
@@ -79,19 +83,19 @@ def no_contacts(nodes: int, neighbours: int) -> Contacts:
     return Contacts(np.full(nodes, -np.inf), np.full(shape, -1, np.int32), np.zeros(shape))
 
 
-def meet(contacts: Contacts, rows: Rows, reads: Ints, fading: Fading) -> tuple[Steps, Floats]:
+def plan_steps(contacts: Contacts, rows: Rows, reads: Ints, fading: Fading) -> tuple[Steps, Floats]:
     """The steps of `rows`, which come in order of time. They are noted in `contacts`.
 
     Also returns the staleness of the nodes `reads` [B, R], just before each event.
     """
     ends = np.stack([rows.subject, rows.object], axis=1).astype(np.int64)
     seen = np.empty(reads.shape)
-    found = _meet(contacts, ends, np.array(rows.time), Fading(*map(float, fading)), reads, seen)
+    found = _plan_steps(contacts, ends, np.array(rows.time), Fading(*map(float, fading)), reads, seen)
     return Steps(ends, rows.relation.astype(np.int64), *found), fading.staleness(seen, rows.time[:, None])
 
 
 @kernel
-def _meet(
+def _plan_steps(
     contacts: Contacts, ends: Ints, times: Floats, fading: Fading, reads: Ints, seen: Floats
 ) -> tuple[Floats, Ints, Ints, Floats]:
     (last, partners, met), (rate, threshold) = contacts, fading

@@ -16,7 +16,7 @@ from foretell.graph.history import History
 from foretell.graph.triples import lower_first
 from foretell.models.dgnn import kernels
 from foretell.models.dgnn.settings import DGNN
-from foretell.models.dgnn.steps import Contacts, Fading, Steps, Units, meet, no_contacts
+from foretell.models.dgnn.steps import Contacts, Fading, Steps, Units, no_contacts, plan_steps
 
 IDENTITY = 0.5  # the size of each entry of a random identity
 
@@ -56,7 +56,7 @@ class Stream:
         self.contacts = Contacts(grown(last, nodes, -np.inf), grown(partners, nodes, -1), grown(met, nodes))
 
     def admit(self, rows: Rows, reads: Ints, fading: Fading) -> tuple[Steps, Floats]:
-        """Note the next events, as `meet` does, and give their new nodes an identity. The steps remain to be run."""
+        """Note the next events, as `plan_steps` does, and give their new nodes an identity. No step is run yet."""
         ends = np.column_stack([rows.subject, rows.object]).ravel()
         new = list(dict.fromkeys(ends[self.contacts.last[ends] == -np.inf].tolist()))
         if new and self.seed is not None:
@@ -66,23 +66,23 @@ class Stream:
             drawn = np.copysign(IDENTITY, rng.random(own.shape) - 0.5)
             self.hiddens[new, 2] = np.where(own.any(axis=1, keepdims=True), own, drawn)
         self.events, self.time, self.nodes = self.events + rows.size, float(rows.time[-1]), self.nodes + len(new)
-        return meet(self.contacts, rows, reads, fading)
+        return plan_steps(self.contacts, rows, reads, fading)
 
 
 @dataclass(frozen=True)
 class Dynamics:
-    """All that moves a stream on."""
+    """The trained weights and settings by which events change the states."""
 
     units: Units
     fading: Fading
     update: bool
 
     def advance(self, stream: Stream, rows: Rows) -> None:
-        stranger = len(self.units.relations) - 1
+        unseen = len(self.units.relations) - 1
         for chunk in track(chunks(rows.size, _CHUNK), "Replaying events"):
             some = rows.take(chunk)
             reads = np.empty((some.size, 0), np.int64)
-            steps, _ = stream.admit(some._replace(relation=np.minimum(some.relation, stranger)), reads, self.fading)
+            steps, _ = stream.admit(some._replace(relation=np.minimum(some.relation, unseen)), reads, self.fading)
             kernels.forward(self.units, stream.cells, stream.hiddens, steps, reads, self.update)
 
 
@@ -131,7 +131,7 @@ class SeekableStream:
         times = self._columns.time[: self._size]
         events = int(np.searchsorted(times, time))
         with self._lock:
-            # Until the run is complete, the timeline holds no stream that an interruption could leave half changed.
+            # Until the run is complete, this holds no stream that an interruption could leave half changed.
             held, self._stream = self._stream, None
             starts = filter(None, (held, self._saved, *self._snapshots, self._empty))
             stream = max((start for start in starts if start.events <= events), key=lambda start: start.events)

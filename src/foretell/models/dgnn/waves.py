@@ -51,8 +51,8 @@ def _update(units: Any, event: Tensor, cell: Tensor, hidden: Tensor, kept: Tenso
     short = torch.tanh(cell @ units.short + units.short_bias[:, None])
     faded = cell - short + kept[..., None] * short
     mapped = torch.cat([event.expand_as(hidden), hidden], dim=2) @ units.gates + units.gate_bias[:, None]
-    enter, keep, output, candidate = mapped.chunk(4, dim=2)
-    cell = keep.sigmoid() * faded + enter.sigmoid() * candidate.tanh()
+    input_gate, forget, output, candidate = mapped.chunk(4, dim=2)
+    cell = forget.sigmoid() * faded + input_gate.sigmoid() * candidate.tanh()
     return cell, output.sigmoid() * cell.tanh()
 
 

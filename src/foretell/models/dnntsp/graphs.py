@@ -11,9 +11,13 @@ import numpy as np
 
 from foretell.base.arrays import Array, Floats, Ints, spans
 from foretell.base.kernels import kernel
+from foretell.data.rows import ENTITY_BITS
 from foretell.graph.sets import Sets
+from foretell.models.dnntsp.settings import MOST_SETS
 
 A = TypeVar("A")
+
+_STEP_BITS = MOST_SETS.bit_length()
 
 
 class Graphs(NamedTuple, Generic[A]):
@@ -22,6 +26,7 @@ class Graphs(NamedTuple, Generic[A]):
     query: A
     """[V] whose node it is."""
     item: A
+    """[V] its item."""
     node: A
     """[R] whose row it is. A node's idle row comes first, and then its sets from the earliest."""
     steps: A
@@ -34,41 +39,43 @@ class Graphs(NamedTuple, Generic[A]):
     """[M] rows, once for each set that holds their item..."""
     overlap: A
     """[M] ...and the overlap, of the row's set with that one, that they are in."""
-    asker: A
-    """[P] pairs of rows of one node, for attention: this one looks..."""
-    looked: A
-    """[P] ...at this one."""
+    attending: A
+    """[P] pairs of rows of one node, for attention: the row that attends..."""
+    attended: A
+    """[P] ...and the row that it attends to."""
     pair: A
     """[E] the pair that each edge of a cell uses."""
     cell: A
-    """[E]."""
+    """[E] the cell of each edge."""
     copies: A
-    """[E] the logarithm of the number of steps, up to the cell's, that the row looked at stands for."""
+    """[E] the logarithm of the number of steps, up to the cell's, that the attended row stands for."""
     span: A
     """[C] for how many steps the cell stands: those before a node's first set are all alike."""
 
 
 def graphs(sets: Sets, counted_loops: bool) -> Graphs[Array]:
     holder = sets.holder
-    query, length = sets.query[holder], sets.lengths
-    keys = np.sort(query << 40 | sets.items.astype(np.int64) << 8 | length[query] - 1 - sets.age[holder])
-    begins = np.flatnonzero(np.diff(keys >> 8, prepend=-1))
-    query, item, count = keys[begins] >> 40, keys[begins] >> 8 & 0xFFFFFFFF, np.diff(begins, append=len(keys))
-    bits = np.add.reduceat(1 << (keys & 0xFF), begins) if len(keys) else keys
+    query, length = sets.query[holder].astype(np.int64, copy=False), sets.lengths
+    keys = np.sort((query << ENTITY_BITS | sets.items) << _STEP_BITS | length[query] - 1 - sets.age[holder])
+    node_keys, key_steps = keys >> _STEP_BITS, keys & 2**_STEP_BITS - 1
+    begins = np.flatnonzero(np.diff(node_keys, prepend=-1))
+    query, item = node_keys[begins] >> ENTITY_BITS, node_keys[begins] & 2**ENTITY_BITS - 1
+    count = np.diff(begins, append=len(keys))
+    bits = np.add.reduceat(1 << key_steps, begins) if len(keys) else keys  # one for each step that holds the item
     nodes, total = np.arange(len(query)), length[query]
 
     node, idle = np.repeat(nodes, count + 1), begins + nodes
     place = np.arange(len(node)) - idle[node]
     step = np.zeros(len(node), np.int64)
-    step[place > 0] = keys & 0xFF
+    step[place > 0] = key_steps
     steps = np.where(place > 0, 1, (total - count)[node])
-    scale = 1 / _largest_count(query, bits, count, len(length))[query[node]]
+    scale: Floats = 1 / _largest_count(query, bits, count, len(length))[query[node]]
 
-    asker, looked = np.repeat(np.arange(len(node)), count[node] + 1), spans(idle[node], count[node] + 1)
+    attending, attended = np.repeat(np.arange(len(node)), count[node] + 1), spans(idle[node], count[node] + 1)
     # Σ_k c_jk H_k over a set is the sum, over the sets s that hold j, of the items that it shares with s.
-    both = np.flatnonzero((place[asker] > 0) & (place[looked] > 0))
-    member, owner = asker[both], query[node[asker[both]]]
-    overlap = (np.cumsum(length**2) - length**2)[owner] + step[member] * length[owner] + step[looked[both]]
+    both = np.flatnonzero((place[attending] > 0) & (place[attended] > 0))
+    member, owner = attending[both], query[node[attending[both]]]
+    overlap = (np.cumsum(length**2) - length**2)[owner] + step[member] * length[owner] + step[attended[both]]
     loop = (count[node] if counted_loops else 1) - (place > 0) * count[node]
 
     start = np.maximum(step[idle + 1] - 1, 0)
@@ -81,7 +88,7 @@ def graphs(sets: Sets, counted_loops: bool) -> Graphs[Array]:
     copies = np.log(np.where(target > 0, 1, (now + 1 - seen)[cell]))
     span = np.where(seen > 0, 1, now + 1)
     steps, scale, loop, copies, span = (values.astype(np.float32) for values in (steps, scale, loop, copies, span))
-    return Graphs(query, item, node, steps, scale, loop, member, overlap, asker, looked, pair, cell, copies, span)
+    return Graphs(query, item, node, steps, scale, loop, member, overlap, attending, attended, pair, cell, copies, span)
 
 
 @kernel

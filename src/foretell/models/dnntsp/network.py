@@ -13,7 +13,7 @@ _COMMON, _OWN = 10.0, 0.01  # the first size of what all items' vectors share, a
 _OWN_GATE = 0.1  # how fast an item's own part of its gate learns, against the shared part
 
 
-def _add_up(values: Tensor, groups: Tensor, count: int) -> Tensor:
+def _segment_sum(values: Tensor, groups: Tensor, count: int) -> Tensor:
     return values.new_zeros(count, *values.shape[1:]).index_add_(0, groups, values)
 
 
@@ -37,7 +37,7 @@ class Convolution(nn.Module):
         self.register_buffer("batches", torch.zeros(()))
 
     def forward(self, rows: Tensor, g: Graphs[Tensor], overlaps: int) -> Tensor:
-        shared = _add_up(rows.index_select(0, g.member), g.overlap, overlaps).index_select(0, g.overlap)
+        shared = _segment_sum(rows.index_select(0, g.member), g.overlap, overlaps).index_select(0, g.overlap)
         mixed = self.linear((rows * g.loop[:, None]).index_add_(0, g.member, shared) * g.scale[:, None])
         if not self.training:
             return torch.addcmul(
@@ -46,15 +46,15 @@ class Convolution(nn.Module):
         weights = g.steps / g.steps.sum()
         mean = weights @ mixed
         centred = mixed - mean
-        spread = torch.sqrt(weights @ (centred * centred) + _EPSILON)
+        std = torch.sqrt(weights @ (centred * centred) + _EPSILON)
         with torch.no_grad():
             self.batches += 1
-            pace = (1 / self.batches).clamp(min=_MOMENTUM)
-            self.mean.lerp_(mean, pace)
-            self.variance.lerp_(spread * spread - _EPSILON, pace)
-            usual = torch.sqrt(self.variance + _EPSILON)
-            stretch, offset = spread / usual, (mean - self.mean) / usual
-        return torch.addcmul(self.shift + self.gain * offset, centred, self.gain * stretch / spread).relu_()
+            momentum = (1 / self.batches).clamp(min=_MOMENTUM)
+            self.mean.lerp_(mean, momentum)
+            self.variance.lerp_(std * std - _EPSILON, momentum)
+            running_std = torch.sqrt(self.variance + _EPSILON)
+            stretch, offset = std / running_std, (mean - self.mean) / running_std
+        return torch.addcmul(self.shift + self.gain * offset, centred, self.gain * stretch / std).relu_()
 
 
 class Attention(nn.Module):
@@ -73,19 +73,19 @@ class Attention(nn.Module):
         size, cells = rows.shape[1], len(g.span)
         # A product with this matrix adds up each head's columns, far faster than a sum over so short an axis.
         by_head = torch.eye(self.heads).to(rows).repeat_interleave(size // self.heads, 0)
-        products = self.query(rows).index_select(0, g.asker) * self.key(rows).index_select(0, g.looked)
+        products = self.query(rows).index_select(0, g.attending) * self.key(rows).index_select(0, g.attended)
         scores = (products @ (by_head / math.sqrt(size // self.heads))).index_select(0, g.pair) + g.copies[:, None]
         with torch.no_grad():
             where = g.cell[:, None].expand_as(scores)
             peak = scores.new_full((cells, self.heads), -math.inf).scatter_reduce_(0, where, scores, "amax")
         weights = (scores - peak.index_select(0, g.cell)).exp()
-        weights = weights / _add_up(weights, g.cell, cells).index_select(0, g.cell)
+        weights = weights / _segment_sum(weights, g.cell, cells).index_select(0, g.cell)
 
-        values, looked = self.value(rows), g.looked.index_select(0, g.pair)
-        votes = (values @ (by_head * self.pool[:, None])).index_select(0, looked)
-        importance = _add_up((weights * votes).sum(1), g.cell, cells) * g.span
-        shares = _add_up(weights * importance.index_select(0, g.cell)[:, None], looked, len(rows))
-        return _add_up(values * (shares @ by_head.T), g.node, len(g.item))
+        values, attended = self.value(rows), g.attended.index_select(0, g.pair)
+        votes = (values @ (by_head * self.pool[:, None])).index_select(0, attended)
+        importance = _segment_sum((weights * votes).sum(1), g.cell, cells) * g.span
+        shares = _segment_sum(weights * importance.index_select(0, g.cell)[:, None], attended, len(rows))
+        return _segment_sum(values * (shares @ by_head.T), g.node, len(g.item))
 
 
 class DNNTSPNetwork(nn.Module):

@@ -11,7 +11,7 @@ from foretell.learning.neural.training import Trained, train
 from foretell.learning.neural.weights import restore
 from foretell.models.dnntsp.network import DNNTSPNetwork
 from foretell.models.dnntsp.objective import DNNTSPObjective
-from foretell.models.dnntsp.reader import SetScorer
+from foretell.models.dnntsp.scorer import SetScorer
 from foretell.models.dnntsp.settings import DNNTSP
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
@@ -25,17 +25,17 @@ class DNNTSPPart:
 
     @classmethod
     def fit(cls, settings: DNNTSP, job: FitJob) -> Self:
-        course = DNNTSPObjective.of(settings, job)
-        return cls(settings, course.items, train(course, settings, job.seed))
+        objective = DNNTSPObjective.of(settings, job)
+        return cls(settings, objective.items, train(objective, settings, job.seed))
 
     @cached_property
-    def reader(self) -> SetScorer:
+    def scorer(self) -> SetScorer:
         network = restore(lambda: DNNTSPNetwork(len(self.items), self.settings), self.trained.weights)
         return SetScorer(network, self.items, self.settings)
 
     @property
     def catalogue(self) -> ItemPrior:
-        return self.reader.catalogue
+        return self.scorer.catalogue
 
     def include(self, history: History, queries: Rows) -> Inclusion:
-        return self.reader.include(history, queries)
+        return self.scorer.include(history, queries)

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 GATES = 7
 """i, f, o, i′, f′, the candidate z and the decay d."""
-KEEP, CANDIDATE = [1, 4], 5
-_SHARPNESS = 10
-_INTERVALS = 6
+FORGET_GATES, CANDIDATE = [1, 4], 5
+_SOFTPLUS_BETA = 10
+_QUADRATURE_POINTS = 6
 
 
 class State(NamedTuple):
@@ -41,16 +41,16 @@ class Cell(nn.Module):
         super().__init__()
         self.recurrent = nn.Parameter(torch.randn(size, GATES * size) * 0.1 / (3 * size) ** 0.5)
 
-    def forward(self, inputs: Sequence[Tensor], gaps: Sequence[Tensor], pace: Tensor) -> State:
+    def forward(self, inputs: Sequence[Tensor], gaps: Sequence[Tensor], decay_scale: Tensor) -> State:
         """The state after every step, one step after another, and then the zero state.
 
         Args:
             inputs: For each step, the input's share of the seven affine maps, [runs, 7 · size]. A step may
                 have fewer runs than the one before; the first runs go on.
             gaps: For each step, the ticks since the one before, [runs].
-            pace: [size] Each unit's decay per tick where its decay gate is 1.
+            decay_scale: [size] Each unit's decay per tick where its decay gate is 1.
         """
-        size = len(pace)
+        size = len(decay_scale)
         states: list[State] = []
         for mapped, gap in zip(inputs, gaps, strict=True):
             if states:
@@ -60,13 +60,13 @@ class Cell(nn.Module):
                 memory = state.memory(gap)
                 mapped = torch.addmm(mapped, state.output * _tanh(memory), self.recurrent)
             gates, candidate, decay = mapped.split([5 * size, size, size], dim=1)
-            enter, keep, output, enter_target, keep_target = gates.sigmoid().chunk(5, dim=1)
+            input_gate, forget, output, target_input, target_forget = gates.sigmoid().chunk(5, dim=1)
             candidate = _tanh(candidate)
-            start, target = enter * candidate, enter_target * candidate
+            start, target = input_gate * candidate, target_input * candidate
             if states:
-                start, target = start.addcmul(keep, memory), target.addcmul(keep_target, state.target)
-            states.append(State(start, target, nn.functional.softplus(decay, _SHARPNESS) * pace, output))
-        states.append(State(*pace.new_zeros(4, 1, size)))
+                start, target = start.addcmul(forget, memory), target.addcmul(target_forget, state.target)
+            states.append(State(start, target, nn.functional.softplus(decay, _SOFTPLUS_BETA) * decay_scale, output))
+        states.append(State(*decay_scale.new_zeros(4, 1, size)))
         return State(*map(torch.cat, zip(*states, strict=True)))
 
 
@@ -75,8 +75,8 @@ def integral(intensity: Callable[[Tensor], Tensor], ends: Tensor) -> Tensor:
 
     `intensity` maps ages [Q, P] to rates [Q, P].
     """
-    marks = ends.clamp(min=1)[:, None] ** torch.linspace(0, 1, 2 * _INTERVALS + 1, device=ends.device)
-    return (intensity(marks[:, 1::2]) * marks[:, ::2].diff(dim=1)).sum(dim=1)
+    grid = ends.clamp(min=1)[:, None] ** torch.linspace(0, 1, 2 * _QUADRATURE_POINTS + 1, device=ends.device)
+    return (intensity(grid[:, 1::2]) * grid[:, ::2].diff(dim=1)).sum(dim=1)
 
 
 def _tanh(values: Tensor) -> Tensor:

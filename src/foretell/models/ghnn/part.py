@@ -37,28 +37,28 @@ class GHNNPart:
         if job.history.latest - job.history.earliest < 1:
             raise Unsupported("All events have the same time, so there is no history to learn from.")
         split = job.split()
-        course = GHNNObjective(settings, split)
-        raw = cls(course.shape, train(course, settings, job.seed), SoftmaxCalibration(), None)
+        objective = GHNNObjective(settings, split)
+        uncalibrated = cls(objective.shape, train(objective, settings, job.seed), SoftmaxCalibration(), None)
         return replace(
-            raw,
-            calibration=SoftmaxCalibration.fit(raw._score, split.history, split.valid, ("object", "subject")),
-            timing=GHNNTiming.fit(*raw._network, job) if "when" in job.tasks else None,
+            uncalibrated,
+            calibration=SoftmaxCalibration.fit(uncalibrated._score, split.history, split.valid, ("object", "subject")),
+            timing=GHNNTiming.fit(*uncalibrated._network, job) if "when" in job.tasks else None,
         )
 
     @cached_property
     def _network(self) -> tuple[GHNNNetwork, GHNNEmbeddings]:
         network = restore(lambda: GHNNNetwork(self.shape), self.trained.weights)
-        return network, network.vectors()
+        return network, network.embeddings()
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         return self.calibration.apply(self._score(history, queries, side), history, queries, side)
 
     def _score(self, history: History, queries: Rows, side: Side) -> Ranking:
-        network, vectors = self._network
-        reading = network.read(vectors, history, oriented(queries, side, history.inverse_bit))
-        scores = (network.question(reading) @ vectors.entities.T).numpy()
-        newer = np.broadcast_to(scores[:, -1:], (queries.size, history.entities - self.shape.entities))
-        return Ranking.dense(np.hstack([scores[:, :-1], newer]))
+        network, embeddings = self._network
+        encoded = network.encode(embeddings, history, oriented(queries, side, history.inverse_bit))
+        scores = (network.link_query(encoded) @ embeddings.entities.T).numpy()
+        unseen = np.broadcast_to(scores[:, -1:], (queries.size, history.entities - self.shape.entities))
+        return Ranking.dense(np.hstack([scores[:, :-1], unseen]))
 
     @property
     def reach(self) -> float:

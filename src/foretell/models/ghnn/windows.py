@@ -15,7 +15,7 @@ from foretell.graph.chains import Chains, before, first_from
 from foretell.graph.history import History
 from foretell.graph.index import key
 
-MEMBERS = 256  # the most events of one group that are averaged
+_MOST_MEMBERS = 256  # the most events of one group that are averaged
 FOREVER = 1e15  # ticks; how long ago a fact counts as having happened
 
 
@@ -45,23 +45,23 @@ def windows(history: History, queries: Rows, steps: int) -> Windows:
     roles = history.index.by_role
     times = roles.entries["time"]
     bounds, depth = _look_back(roles, queries, steps)
-    asking = np.flatnonzero(depth)
-    asking = asking[np.argsort(-depth[asking], kind="stable")]
-    _, deepest, run = np.unique(bounds[asking, depth[asking]], return_index=True, return_inverse=True)
-    leaders, place = asking[np.sort(deepest)], np.argsort(np.argsort(deepest))[run]
+    with_history = np.flatnonzero(depth)
+    with_history = with_history[np.argsort(-depth[with_history], kind="stable")]
+    _, deepest, run = np.unique(bounds[with_history, depth[with_history]], return_index=True, return_inverse=True)
+    run_queries, place = with_history[np.sort(deepest)], np.argsort(np.argsort(deepest))[run]
 
-    step, which = np.nonzero(np.arange(steps)[:, None] < depth[leaders])
-    owner = leaders[which]
+    step, which = np.nonzero(np.arange(steps)[:, None] < depth[run_queries])
+    owner = run_queries[which]
     back = depth[owner] - step
     starts = bounds[owner, back]
     gaps = times[starts] - times[bounds[owner, np.minimum(back + 1, depth[owner])]]
     distinct, first, groups = np.unique(starts, return_index=True, return_inverse=True)
-    sizes = np.minimum(bounds[owner, back - 1][first] - distinct, MEMBERS)
+    sizes = np.minimum(bounds[owner, back - 1][first] - distinct, _MOST_MEMBERS)
 
     widths = np.bincount(step)
     last, ages = np.full(queries.size, len(step)), np.full(queries.size, FOREVER)
-    last[asking] = (np.cumsum(widths) - widths)[depth[asking] - 1] + place
-    ages[asking] = queries.time[asking] - times[bounds[asking, 0] - 1]
+    last[with_history] = (np.cumsum(widths) - widths)[depth[with_history] - 1] + place
+    ages[with_history] = queries.time[with_history] - times[bounds[with_history, 0] - 1]
     members = roles.entries["other"][spans(distinct, sizes)]
     gaps, ages = (np.minimum(ticks, FOREVER).astype(np.float32) for ticks in (gaps, ages))
     return Windows(members, np.cumsum(sizes) - sizes, owner[first], widths.tolist(), groups, gaps, last, ages)

@@ -1,13 +1,14 @@
-"""Keeping a cluster that lives on one machine off the network.
+"""The only module that uses Ray's private names, mostly to keep a cluster on one machine off the network.
 
-Ray has no public settings for some of this. A patch whose target has moved raises an error before anything starts.
+Ray has no setting for these, or only a variable that it reads once, on import. A patch whose target has moved raises
+an error before anything starts.
 """
 
 import os
 import secrets
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from unittest.mock import patch
 
@@ -39,6 +40,12 @@ def private_nodes() -> Iterator[dict[str, Any]]:
             yield {"include_dashboard": False, "resources": {"TPU": 0}}  # Ray asks a metadata service about TPUs too
     finally:
         reset_auth_token_state()
+
+
+def serial_file_listing() -> AbstractContextManager[Any]:
+    """Ray Data's threads for listing files race on an optional import, and now and then fail where it is missing."""
+    indexer = "ray.data._internal.datasource_v2.common.non_sampling_file_indexer.NonSamplingFileIndexer"
+    return patch(f"{indexer}._DEFAULT_NUM_WORKERS", 1)
 
 
 @contextmanager

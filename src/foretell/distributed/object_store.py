@@ -1,4 +1,4 @@
-"""Getting a closure to the workers, with each history and fitted part in it sent once and rebuilt once."""
+"""Sending a closure through Ray's object store. Each history and fitted part in it is stored and rebuilt once."""
 
 import io
 import pickle
@@ -19,7 +19,7 @@ from foretell.models.registry import PARTS
 
 _VERSION = version("foretell")
 _PART_CLASSES = frozenset(f"foretell.models.{entry.code}" for entry in PARTS)
-_HISTORIES, _PARTS = 2, 16  # the most that a worker keeps between jobs
+_MOST_HISTORIES, _MOST_PARTS = 2, 16  # that a worker keeps between jobs
 
 
 class StoredObject(NamedTuple):
@@ -27,7 +27,7 @@ class StoredObject(NamedTuple):
 
     name: str
     content: Any
-    state: tuple[int, int, int] | None = None
+    counts: tuple[int, int, int] | None = None
     """For a history: how many events, entities and relations it has."""
 
 
@@ -40,14 +40,14 @@ class ObjectSender:
 
     def pack(self, value: Any) -> StoredObject:
         """`value` as it is now. `unpack` gives it back on a worker."""
-        file, enclosed = io.BytesIO(), []
+        file, shared = io.BytesIO(), []
 
         class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             def persistent_id(_, found: Any) -> int | None:
                 kind = type(found)
                 if kind is History or (found is not value and f"{kind.__module__}:{kind.__name__}" in _PART_CLASSES):
-                    enclosed.append(self._once(found))
-                    return len(enclosed) - 1
+                    shared.append(self._store_once(found))
+                    return len(shared) - 1
                 return None
 
             def reducer_override(_, found: Any) -> Any:
@@ -56,19 +56,19 @@ class ObjectSender:
 
         # The arrays stay inside the bytes: Ray would hand them out read-only, which numba compiles as another type.
         Pickler(file, protocol=5).dump(value)
-        return StoredObject(uuid.uuid4().hex, ray.put((_VERSION, file.getvalue(), enclosed)))
+        return StoredObject(uuid.uuid4().hex, ray.put((_VERSION, file.getvalue(), shared)))
 
-    def _once(self, value: Any) -> StoredObject:
+    def _store_once(self, value: Any) -> StoredObject:
         with self._lock:
             key = id(value)
-            _, parcel = self._sent.get(key, (None, None))
+            _, stored = self._sent.get(key, (None, None))
             if not isinstance(value, History):
-                parcel = parcel or self.pack(value)
-            elif parcel is None or parcel.state != _state(value):
+                stored = stored or self.pack(value)
+            elif stored is None or stored.counts != _counts(value):
                 content = ray.put((value.layout, value.scales, value.calendar, tuple(value.rows), value.sets))
-                parcel = StoredObject(parcel.name if parcel else uuid.uuid4().hex, content, _state(value))
-            self._sent[key] = weakref.ref(value, lambda _: self._sent.pop(key, None)), parcel
-            return parcel
+                stored = StoredObject(stored.name if stored else uuid.uuid4().hex, content, _counts(value))
+            self._sent[key] = weakref.ref(value, lambda _: self._sent.pop(key, None)), stored
+            return stored
 
 
 _histories: dict[str, History] = {}
@@ -76,22 +76,22 @@ _parts: dict[str, Any] = {}
 _latest: dict[str, Any] = {}
 
 
-def unpack(parcel: StoredObject) -> Any:
+def unpack(stored: StoredObject) -> Any:
     """What was packed. A worker runs one task at a time, and keeps what it has unpacked for the next."""
-    if parcel.name not in _latest:
+    if stored.name not in _latest:
         _latest.clear()
-        if len(_parts) > _PARTS:
+        if len(_parts) > _MOST_PARTS:
             _parts.clear()
             _histories.clear()  # their views may belong to those parts
-        _latest[parcel.name] = _load(parcel)
-    return _latest[parcel.name]
+        _latest[stored.name] = _load(stored)
+    return _latest[stored.name]
 
 
-def _load(parcel: StoredObject) -> Any:
-    sender, data, enclosed = ray.get(parcel.content)
-    if sender != _VERSION:
-        raise ForetellError(f"A worker has Foretell {_VERSION}, and this machine {sender}. Install one on all nodes.")
-    values = [_history(each) if each.state else _part(each) for each in enclosed]
+def _load(stored: StoredObject) -> Any:
+    sent_by, data, shared = ray.get(stored.content)
+    if sent_by != _VERSION:
+        raise ForetellError(f"A worker has Foretell {_VERSION}, and this machine {sent_by}. Install one on all nodes.")
+    values = [_history(each) if each.counts else _part(each) for each in shared]
 
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, place: int) -> Any:
@@ -100,28 +100,28 @@ def _load(parcel: StoredObject) -> Any:
     return Unpickler(io.BytesIO(data)).load()
 
 
-def _part(parcel: StoredObject) -> Any:
-    if parcel.name not in _parts:
-        _parts[parcel.name] = _load(parcel)
-    return _parts[parcel.name]
+def _part(stored: StoredObject) -> Any:
+    if stored.name not in _parts:
+        _parts[stored.name] = _load(stored)
+    return _parts[stored.name]
 
 
-def _history(parcel: StoredObject) -> History:
+def _history(stored: StoredObject) -> History:
     """A history only grows, so an older copy needs just the events that it lacks."""
-    assert parcel.state
-    history = _histories.pop(parcel.name, None)
-    while len(_histories) >= _HISTORIES:
+    assert stored.counts
+    history = _histories.pop(stored.name, None)
+    while len(_histories) >= _MOST_HISTORIES:
         del _histories[next(iter(_histories))]
-    if history is None or _state(history) != parcel.state:
-        layout, scales, calendar, columns, sets = ray.get(parcel.content)
-        if history is None or _state(history) > parcel.state:
+    if history is None or _counts(history) != stored.counts:
+        layout, scales, calendar, columns, sets = ray.get(stored.content)
+        if history is None or _counts(history) > stored.counts:
             history = History(layout, scales.copy(), calendar)
         new = slice(len(history), None)
-        history.reserve(*parcel.state[1:])
+        history.reserve(*stored.counts[1:])
         history.append(Rows(*columns).take(new), sets[new])
-    _histories[parcel.name] = history
+    _histories[stored.name] = history
     return history
 
 
-def _state(history: History) -> tuple[int, int, int]:
+def _counts(history: History) -> tuple[int, int, int]:
     return len(history), *history.sizes

@@ -1,4 +1,4 @@
-"""A network put to work: from queries to its inputs, and from its logits to chances."""
+"""From queries to the network's inputs, and from its logits to probabilities, in training and after it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ from foretell.models.dnntsp.network import DNNTSPNetwork
 from foretell.models.dnntsp.settings import DNNTSP
 from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
 
-_EVENTS = 2048  # after this many, the network reads no earlier set
+_MOST_EVENTS = 2048  # of a subject; past them, the network reads no earlier set
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class SetScorer:
 
     def logits(self, known: Sequences, queries: Rows) -> tuple[Ints, Ints, Tensor]:
         """The query, the id and the logit of each item that the queries' subjects have had."""
-        found = graphs(known.before(queries, self.settings.sets, _EVENTS), self.settings.counted_loops)
+        found = graphs(known.before(queries, self.settings.sets, _MOST_EVENTS), self.settings.counted_loops)
         device = self.network.gates.device
         tensors = Graphs(*(torch.from_numpy(a).to(device) for a in found._replace(item=self.places(found.item))))
         return found.query, found.item, self.network(tensors, int(found.overlap.max(initial=0)) + 1)

@@ -9,8 +9,8 @@ from torch import Tensor, distributed, nn
 
 T = TypeVar("T")
 
-_MOST = 8  # workers; a step over yet more batches would learn no more
-_STEPS = 32  # the fewest that an epoch keeps
+_MOST_WORKERS = 8  # a step over yet more batches would learn no more
+_LEAST_STEPS = 32  # in an epoch
 
 
 @runtime_checkable
@@ -20,12 +20,13 @@ class TrainingCluster(Protocol):
     def count(self, resource: str) -> int:
         """How many of "CPU" or "GPU" it has."""
 
-    def lockstep(self, work: Callable[[T], Iterator[T]], state: T, size: int, gpu: bool) -> Iterator[T]:
-        """The states that `work(state)` yields on `size` workers of one process group, the last one for certain."""
+    def run_data_parallel(self, work: Callable[[T], Iterator[T]], state: T, size: int, gpu: bool) -> Iterator[T]:
+        """The states that `work(state)` yields on `size` workers of one process group, always with the last."""
 
 
-def team_size(workers: int, batches: int) -> int:
-    return min(workers, _MOST, batches // _STEPS)
+def world_size(workers: int, batches: int) -> int:
+    """How many of the workers should train."""
+    return min(workers, _MOST_WORKERS, batches // _LEAST_STEPS)
 
 
 @dataclass(frozen=True)
@@ -36,15 +37,15 @@ class ProcessGroup:
     size: int = 1
 
     @classmethod
-    def joined(cls) -> "ProcessGroup":
+    def current(cls) -> "ProcessGroup":
         return cls(distributed.get_rank(), distributed.get_world_size())
 
-    def share(self, batches: Sequence[T]) -> list[T | None]:
+    def shard(self, batches: Sequence[T]) -> list[T | None]:
         """This worker's batch for each step, or None where the last step has none left for it."""
         places = range(self.rank, len(batches) + self.rank, self.size)
         return [batches[place] if place < len(batches) else None for place in places]
 
-    def average(self, network: nn.Module, loss: Tensor | None) -> float:
+    def average_gradients(self, network: nn.Module, loss: Tensor | None) -> float:
         """Give every worker the mean gradient of those that had a batch, and return their mean loss."""
         if self.size == 1:
             assert loss is not None
@@ -59,14 +60,14 @@ class ProcessGroup:
             parameter.grad = mean.view_as(parameter)
         return float(value)
 
-    def align(self, network: nn.Module) -> None:
-        """Give every worker the first one's network, for running statistics differ between them."""
+    def broadcast_weights(self, network: nn.Module) -> None:
+        """Give every worker rank 0's network, for running statistics differ between them."""
         for tensor in network.state_dict().values() if self.size > 1 else ():
             distributed.broadcast(tensor, 0)
 
-    def decide(self, judge: Callable[[], T]) -> T:
-        """The first worker's verdict, for all."""
-        verdict = [None if self.rank else judge()]
+    def from_rank_zero(self, compute: Callable[[], T]) -> T:
+        """Run `compute` on rank 0, and give every worker its result."""
+        result = [None if self.rank else compute()]
         if self.size > 1:
-            distributed.broadcast_object_list(verdict, 0)
-        return verdict[0]  # type: ignore[return-value]
+            distributed.broadcast_object_list(result, 0)
+        return result[0]  # type: ignore[return-value]
