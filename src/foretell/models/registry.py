@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from foretell.base.errors import ForetellError, choose
+from foretell.base.extras import require_extra
 
 if TYPE_CHECKING:
     from foretell.tasks.fitting import Part
@@ -15,6 +16,8 @@ ORDERED = (*TIMED, "sequences")
 GRAPHS = (*TIMED, "facts")
 FACTS = ("facts",)
 
+_NEURAL = ("ghnn", "dgnn", "dnntsp")
+
 
 class PartEntry(NamedTuple):
     """A part of a model. Where two parts have a question in common, the first answers it by default."""
@@ -23,11 +26,13 @@ class PartEntry(NamedTuple):
     part: str
     """Its name in the model file."""
     code: str
+    """Its class, as "module:Class" below this package."""
     tasks: tuple[str, ...]
     data: tuple[str, ...]
     """The kinds of history that it can be fitted on."""
 
     def load(self) -> "type[Part]":
+        require_installed(self.model)
         return resolve_name(f"foretell.models.{self.code}")
 
 
@@ -69,6 +74,12 @@ MODELS = tuple(dict.fromkeys(entry.model for entry in PARTS))
 TASKS = tuple(dict.fromkeys(task for entry in PARTS for task in entry.tasks))
 
 
+def require_installed(model: str) -> None:
+    """Raise an error that says what to install, if the model needs an extra that is missing."""
+    if model in _NEURAL:
+        require_extra("neural", f"The {model} model")
+
+
 def parts_of(model: str) -> list[PartEntry]:
     return [entry for entry in PARTS if entry.model == model]
 
@@ -80,6 +91,7 @@ def models_for(task: str, data: str | None = None) -> list[str]:
 
 
 def settings_class(model: str) -> Any:
+    require_installed(model)  # so that a backtest stops before it has fitted the other models
     return resolve_name(f"foretell.models.{SETTINGS[choose('model', model, MODELS)]}")
 
 
