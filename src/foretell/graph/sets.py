@@ -18,7 +18,7 @@ from foretell.graph.index import key
 ALL = 2**30
 """As a limit on sets or events: none."""
 
-_LARGEST_SET = 2**15  # events that a limited look may add to finish the set it has begun
+_LARGEST_SET = 2**15  # events that a limited look-up may add to finish the set it has begun
 
 _key = key.py_func  # type: ignore[attr-defined]  # the same formula, on arrays
 
@@ -75,16 +75,16 @@ class SetParticipants(NamedTuple):
 def participants(history: History) -> SetParticipants:
     def build(stale: SetParticipants | None, seen: int) -> SetParticipants:
         found = stale or SetParticipants(KnownIds(), KnownIds())
-        rows, _ = members(history, np.arange(seen, len(history), dtype=np.int32))
+        rows, _ = set_events(history, np.arange(seen, len(history), dtype=np.int32))
         for known_ids, ids in zip(found, (rows.subject, rows.object), strict=True):
             known_ids.reserve(history.entities)
             known_ids.note(ids, rows.time)
         return found
 
-    return history.view("cast", build, history.sizes)
+    return history.view("set participants", build, history.sizes)
 
 
-def members(history: History, numbers: Ints) -> tuple[Rows, Ints]:
+def set_events(history: History, numbers: Ints) -> tuple[Rows, Ints]:
     """Those of the numbered events that are in a set, and their numbers. An undirected event is in two."""
     numbers = numbers[history.rows.time[numbers] > TIMELESS]
     rows = history.rows.take(numbers)
@@ -106,7 +106,7 @@ class Sequences(NamedTuple):
 
     @classmethod
     def of(cls, history: History, rows: Rows, numbers: Ints, stale: "Sequences | None" = None) -> "Sequences":
-        """From what `members` gave, added to `stale`, whose arrays it takes over."""
+        """From what `set_events` gave, added to `stale`, whose arrays it takes over."""
         by_relation = history.relations > 1
         rows, numbers = rows.by_time(numbers)
         tables = [_key(rows.subject.astype(np.int64), r, OPEN) for r in (OPEN, rows.relation)[: 1 + by_relation]]
@@ -136,7 +136,7 @@ def sequences(history: History) -> Sequences:
     def build(stale: Sequences | None, seen: int) -> Sequences:
         if stale is None or stale.by_relation != (history.relations > 1):
             stale, seen = None, 0
-        return Sequences.of(history, *members(history, np.arange(seen, len(history), dtype=np.int32)), stale)
+        return Sequences.of(history, *set_events(history, np.arange(seen, len(history), dtype=np.int32)), stale)
 
     return history.view("sequences", build)
 
@@ -164,7 +164,10 @@ def _spans(chains: Chains, keys: Ints, times: Floats) -> tuple[Ints, Ints]:
 def _sets(
     entries: np.ndarray, start: Ints, end: Ints, set_ids: Ints, opened: Ints, most_sets: int, most_events: int
 ) -> Sets:
-    """`opened` is scratch: for each set id, one more than the last set that had it."""
+    """Group each query's entries [start, end) into sets.
+
+    `opened` is scratch: for each set id, one more than the last set that had it.
+    """
     total = longest = 0
     for q in range(len(start)):
         total += end[q] - start[q]
@@ -177,12 +180,12 @@ def _sets(
     cells = np.empty(4 * longest + 4, np.int64)
     sets = size = starts[0] = 0
     for q in range(len(start)):
-        base, loose = sets, -1
+        base, untagged = sets, -1
         for back in range(end[q] - start[q]):
             entry = entries[end[q] - 1 - back]
             given = set_ids[entry.relation] if len(opened) else NO_SET
             if given == NO_SET:
-                which = loose if loose >= 0 and first[loose] == entry.time else -1
+                which = untagged if untagged >= 0 and first[untagged] == entry.time else -1
             else:
                 which = opened[given] - 1
             if which >= base:
@@ -195,7 +198,7 @@ def _sets(
                 which, sets = sets, sets + 1
                 head[which - base], last[which] = back, entry.time
                 if given == NO_SET:
-                    loose = which
+                    untagged = which
                 else:
                     opened[given] = sets
             tail[which - base], following[back], first[which] = back, -1, entry.time

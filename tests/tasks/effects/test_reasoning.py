@@ -12,10 +12,10 @@ from foretell.graph.adjacency import adjacency_of
 from foretell.models.evcbr.refinement import refine
 from foretell.tasks.effects.graph import CaseGraph, Cause
 from foretell.tasks.effects.meanings import SpecialRelations
-from foretell.tasks.effects.paths import PathSearch, example, learn, reach
+from foretell.tasks.effects.paths import PathSearch, example, follow_paths, learn_paths
 from foretell.tasks.effects.question import RetrievedCases
 from foretell.tasks.effects.reuse import with_reuse
-from foretell.tasks.effects.similarity import resemblance
+from foretell.tasks.effects.similarity import compare_causes
 from foretell.tasks.effects.votes import ValueVotes, count_votes
 
 ENTITIES, RELATIONS = 30, 5
@@ -67,7 +67,7 @@ def test_similarity_is_the_best_weighted_jaccard_index_under_each_relation(plain
         return sum(math.log((plain.graph.size + 1) / having[trait]) for trait in some)
 
     cause = plain.cause.only(plain.cause.relations % 2 == 0)
-    found = resemblance(plain.graph, cause, (LINK,), 1000)
+    found = compare_causes(plain.graph, cause, (LINK,), 1000)
     facts = list(zip(found.facts.relations.tolist(), found.facts.values.tolist(), found.importance, strict=True))
 
     def similarity(past):
@@ -87,7 +87,7 @@ def test_similarity_is_the_best_weighted_jaccard_index_under_each_relation(plain
 
 def test_every_path_is_scored_on_all_cases_without_passing_through_the_effect(plain):
     causes, effects, _ = plain.cases
-    rules = learn(plain.graph, causes, effects, PROPERTIES, np.array([2, 6, 8]), EVERYTHING, 0)
+    rules = learn_paths(plain.graph, causes, effects, PROPERTIES, np.array([2, 6, 8]), EVERYTHING, 0)
     assert len(rules.score) > 10
     assert set(rules.steps[:, 0].tolist()) <= {-1, 2, 6, 8}
     for place, steps, hits, walks, score in zip(*(column.tolist() for column in rules), strict=True):
@@ -102,7 +102,7 @@ def test_every_path_is_scored_on_all_cases_without_passing_through_the_effect(pl
 def test_a_described_cause_reaches_what_the_same_known_cause_does(plain):
     steps = np.array([[a, b, c] for a, b, c in itertools.product(range(10), range(-1, 10), (-1, 3)) if b >= 0 or c < 0])
     described = Cause.described(list(zip(plain.cause.relations.tolist(), plain.cause.values.tolist(), strict=True)))
-    reached = reach(plain.graph, described, steps.astype(np.int32), 1024)
+    reached = follow_paths(plain.graph, described, steps.astype(np.int32), 1024)
     expected = {
         (rule, end): walks
         for rule, row in enumerate(steps)
@@ -118,18 +118,22 @@ def test_a_described_cause_reaches_what_the_same_known_cause_does(plain):
 
 def test_the_path_through_the_cases_never_predicts_a_case_from_itself(plain):
     causes, effects, similarity = plain.cases
-    none = learn(plain.graph, causes[:0], effects[:0], PROPERTIES, PROPERTIES, EVERYTHING, 0)
-    rules, _ = with_reuse(plain.graph, plain.cases, PROPERTIES, none, reach(plain.graph, plain.cause, none.steps, 8))
+    none = learn_paths(plain.graph, causes[:0], effects[:0], PROPERTIES, PROPERTIES, EVERYTHING, 0)
+    rules, _ = with_reuse(
+        plain.graph, plain.cases, PROPERTIES, none, follow_paths(plain.graph, plain.cause, none.steps, 8)
+    )
     for place, relation in enumerate(PROPERTIES):
         known = [(plain.next[e, relation], w) for e, w in zip(effects, similarity / similarity.max(), strict=True)]
         pairs = list(itertools.permutations([case for case in known if case[0]], 2))
-        assert rules.hits[place] == pytest.approx(sum(w * len(true & told) for (true, _), (told, w) in pairs), rel=0.01)
-        assert rules.walks[place] == pytest.approx(sum(w * len(told) for _, (told, w) in pairs), rel=0.01)
+        assert rules.hits[place] == pytest.approx(
+            sum(w * len(true & given) for (true, _), (given, w) in pairs), rel=0.01
+        )
+        assert rules.walks[place] == pytest.approx(sum(w * len(given) for _, (given, w) in pairs), rel=0.01)
 
 
 def test_refinement_is_the_max_plus_the_mean_of_the_support_for_each_fact(plain):
     cause = plain.cause.only(plain.cause.relations % 2 == 0)
-    found = resemblance(plain.graph, cause, (LINK,), 1000)
+    found = compare_causes(plain.graph, cause, (LINK,), 1000)
     ids = np.tile(np.arange(ENTITIES, dtype=np.int32), (2, 1))
     gain, back = refine(plain.graph, found, plain.cases, PROPERTIES, ids, EVERYTHING, 0)
     support = np.zeros((2, ENTITIES, len(cause.values)))

@@ -8,7 +8,7 @@ from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
 from foretell.graph.sets import sequences, set_queries
 from foretell.tasks.next_set import examples
-from foretell.tasks.next_set.folds import deal
+from foretell.tasks.next_set.examples import split_folds
 from foretell.tasks.next_set.links import KEPT, largest, links
 from foretell.tasks.next_set.popularity import latest_items, popularity
 
@@ -29,18 +29,18 @@ def test_largest_equals_a_sort(count, room):
     assert set(heap[: largest(values, count, heap)]) == set(np.argsort(-values[:count])[:room])
 
 
-@pytest.mark.parametrize("lean", [0.5, 1.0])
-def test_links_are_the_strongest_entries_of_the_dense_table(lean):
+@pytest.mark.parametrize("exponent", [0.5, 1.0])
+def test_links_are_the_strongest_entries_of_the_dense_table(exponent):
     rng = np.random.default_rng(0)
     before, after = rng.random((2, 60, 150)) < np.array([0.1, 0.5])[:, None, None]
     weights = rng.random(60)
     weights /= weights.mean()
     groups, sources = np.nonzero(before)
     starts, targets = np.append(0, after.sum(axis=1).cumsum()), np.nonzero(after)[1].astype(np.int32)
-    found = links(sources, groups, starts, targets, weights, lean)
+    found = links(sources, groups, starts, targets, weights, exponent)
 
     table = (before.T * weights) @ after * (before.T.astype(int) @ after >= 2)
-    table /= np.outer((weights @ before + 5) ** lean, (weights @ after + 5) ** (1 - lean))
+    table /= np.outer((weights @ before + 5) ** exponent, (weights @ after + 5) ** (1 - exponent))
     for source, row in enumerate(table):
         run = slice(*found.starts[source : source + 2])
         np.testing.assert_allclose(found.strengths[run], row[found.targets[run]], rtol=1e-5)
@@ -58,15 +58,15 @@ def test_popularity_counts_only_earlier_events(history, relation):
     assert drawn[drawn >= 0].tolist() == rows.object[::-1][: len(drawn)].tolist()
 
 
-@pytest.mark.parametrize("ordered", [True, False])
-def test_no_fold_counts_or_sees_its_own_answers(history, ordered):
+@pytest.mark.parametrize("shared_clock", [True, False])
+def test_no_fold_counts_or_sees_its_own_answers(history, shared_clock):
     corpus = examples.SetCorpus.of(history, 0)
-    folds = deal(corpus, 1000, ordered, np.random.default_rng(0))
+    folds = split_folds(corpus, 1000, shared_clock, np.random.default_rng(0))
     assert len(folds) > 1
     for owners, some in folds:
         begins = corpus.examples.queries.time[np.searchsorted(corpus.examples.starts, some.starts)]
         assert np.all(some.queries.time <= begins)
-        if ordered:
+        if shared_clock:
             assert owners.time.max() <= some.queries.time.min()
         else:
             assert not np.isin(some.queries.subject, owners.subject).any()

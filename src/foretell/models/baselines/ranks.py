@@ -13,6 +13,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, Rows, Side
 from foretell.graph.chains import Chains, before
+from foretell.graph.directed import forward, inverse, relation_id
 from foretell.graph.history import History
 from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, new_id_set
 from foretell.graph.index import key, pair_key, triple_key
@@ -98,13 +99,13 @@ def _sort_keys(
             entries = chains[level].entries
             start, end = before(chains[level].slots, entries, pattern, time)
             for at in range(end - 1, max(start, end - (_LATEST // 4 if own and level == 2 else _LATEST)) - 1, -1):
-                value = entries[at].relation >> 1 if for_relation else entries[at].other
+                value = relation_id(entries[at].relation) if for_relation else entries[at].other
                 place = admit(members, value)
                 if place == counts[q]:
                     counts[q] += 1
                     keys[0, q, place] = keys[1, q, place] = np.inf if recent else 0
                     if level == 0:
-                        triple = (entity, 2 * value, other) if for_relation else (entity, relation + 0, value)
+                        triple = (entity, forward(value), other) if for_relation else (entity, relation + 0, value)
                         low, high = before(triples.slots, triples.entries, triple_key(*triple, inverse_bit), time)
                         if high > low:
                             keys[0, q, place] = -triples.entries[high - 1].time if recent else low - high
@@ -112,7 +113,9 @@ def _sort_keys(
                     keys[1, q, place] = min(keys[1, q, place], -entries[at].time) if recent else keys[1, q, place] - 1
         for place in range(id_set_size(members)):
             ids[q, place] = value = member(members, place)
-            pattern = key(OPEN, 2 * value, OPEN) if for_relation else key(value, relation ^ inverse_bit, OPEN)
+            pattern = (
+                key(OPEN, forward(value), OPEN) if for_relation else key(value, inverse(relation, inverse_bit), OPEN)
+            )
             low, high = before(popular.slots, popular.entries, pattern, time)
             keys[2, q, place] = low - high
         clear(members)

@@ -14,15 +14,15 @@ from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
 from foretell.graph.ranking import PADDING
 from foretell.graph.sets import Sequences, participants, sequences
+from foretell.graph.sorting import distinct
 from foretell.learning.calibration import fit_logistic
 from foretell.learning.odds import sigmoid
 from foretell.models.baselines.settings import Frequency, Popularity, Recency, Transitions
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.next_set.asking import CHUNK
-from foretell.tasks.next_set.examples import SetCorpus, SetExamples
-from foretell.tasks.next_set.folds import deal
+from foretell.tasks.next_set.examples import SetCorpus, SetExamples, split_folds
 from foretell.tasks.next_set.links import ItemLinks, transitions
-from foretell.tasks.next_set.popularity import crowd, latest_items, popularity, shares
+from foretell.tasks.next_set.popularity import item_prior, latest_items, popularity, population_queries
 from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
 
 Rule = Literal["recency", "frequency", "popularity", "transitions"]
@@ -35,7 +35,7 @@ _RULES: dict[type, Rule] = {
 
 _SETS, _EVENTS = 1024, 16_384  # how far back a query looks
 _POPULAR = 200  # items of the catalogue that every query scores
-_QUERIES = 2000  # dealt for the calibration
+_QUERIES = 2000  # drawn for the calibration
 _UNCALIBRATED = (0.0, 1.0, 0.0)
 
 
@@ -52,7 +52,9 @@ class BaselineSets:
     def fit(cls, settings: Recency | Frequency | Popularity | Transitions, job: FitJob) -> Self:
         history, rule = job.history, _RULES[type(settings)]
         corpus = SetCorpus.of(history, job.seed)
-        owners, examples = deal(corpus, _QUERIES, history.kind != "sequences", np.random.default_rng(job.seed))[-1]
+        owners, examples = split_folds(corpus, _QUERIES, history.kind != "sequences", np.random.default_rng(job.seed))[
+            -1
+        ]
         curve = cls._count(rule, corpus.sequences, owners)._calibrate(history, corpus.sequences, examples)
         return replace(cls._count(rule, corpus.sequences, corpus.owners), curve=curve)
 
@@ -61,18 +63,18 @@ class BaselineSets:
         sets, follows = known.before(owners), None
         if rule == "transitions":
             whole = known.before(owners.take(owners.relation == OPEN))
-            follows = transitions(whole, np.ones(len(whole.first)), least=1)
-        return cls(rule, shares(sets, owners.relation, np.ones(len(sets.first))), follows, known.by_relation)
+            follows = transitions(whole, np.ones(len(whole.first)), min_support=1)
+        return cls(rule, item_prior(sets, owners.relation, np.ones(len(sets.first))), follows, known.by_relation)
 
     def include(self, history: History, queries: Rows) -> Inclusion:
         items, terms, real = self._terms(history, sequences(history), queries)
         chances = sigmoid(np.sum(terms * self.curve, axis=2)) * real
         # The catalogue's other items go on from the last that was scored.
-        shelves = self.catalogue.shelves(queries.relation)
-        weights = self.catalogue.weight(shelves, items) * real
-        edge = self.catalogue.top(shelves, _POPULAR)[1]
+        segments = self.catalogue.segments(queries.relation)
+        weights = self.catalogue.weight(segments, items) * real
+        edge = self.catalogue.top(segments, _POPULAR)[1]
         scale = 0.99 * chances.min(axis=1, initial=1, where=real) / edge.min(axis=1, initial=1, where=edge > 0)
-        size = chances.sum(axis=1) + scale * np.maximum(self.catalogue.totals[shelves] - weights.sum(axis=1), 0)
+        size = chances.sum(axis=1) + scale * np.maximum(self.catalogue.totals[segments] - weights.sum(axis=1), 0)
         return Inclusion(np.where(real, items, np.int32(PADDING)), chances, scale, size)
 
     def _calibrate(self, history: History, known: Sequences, examples: SetExamples) -> tuple[float, ...]:
@@ -85,8 +87,11 @@ class BaselineSets:
 
     def _terms(self, history: History, known: Sequences, queries: Rows) -> tuple[Ints, Floats, Bools]:
         """Items [Q, P], the three terms that `curve` weighs, and which of the items are real."""
-        shelves, everyone = self.catalogue.shelves(queries.relation), crowd(history, queries, self.related)
-        popular = self.catalogue.top(shelves, _POPULAR)[0]
+        segments, everyone = (
+            self.catalogue.segments(queries.relation),
+            population_queries(history, queries, self.related),
+        )
+        popular = self.catalogue.top(segments, _POPULAR)[0]
         if everyone is not None:
             popular = np.hstack([popular, latest_items(history.index, everyone)])
         query, item, points, length = self._points(known, queries)
@@ -100,7 +105,7 @@ class BaselineSets:
         own[query, place] = np.bincount(which[: len(points)], points, len(keys))
 
         if everyone is None:
-            share, real = self.catalogue.weight(shelves, items), items >= 0
+            share, real = self.catalogue.weight(segments, items), items >= 0
         else:
             share = popularity(history.index, everyone, items)[..., -1]
             real = participants(history).items.knows(items, queries.time[:, None])
@@ -128,5 +133,5 @@ class BaselineSets:
             return query[source], self.follows.targets[at], points, sets.lengths
         if self.rule == "frequency":
             return query, sets.items, np.ones(len(query)), sets.lengths
-        latest = np.unique(paired(query, sets.items), return_index=True)[1]
+        latest = distinct(paired(query, sets.items))[1]
         return query[latest], sets.items[latest], sets.age[holder[latest]] + 1.0, sets.lengths

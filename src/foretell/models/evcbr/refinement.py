@@ -9,7 +9,7 @@ from foretell.graph.adjacency import Adjacency
 from foretell.graph.id_set import new_id_set
 from foretell.graph.paths import STOP, Avoid, follow
 from foretell.tasks.effects.graph import CaseGraph, Cause
-from foretell.tasks.effects.paths import PathSearch, first_few, learn
+from foretell.tasks.effects.paths import PathSearch, first_per_group, learn_paths
 from foretell.tasks.effects.question import Refinement, RetrievedCases
 from foretell.tasks.effects.similarity import CaseSimilarity
 
@@ -35,12 +35,14 @@ def refine(
     relations, first = np.unique(facts.relations, return_index=True)
     relations = relations[np.argsort(-found.importance[first], kind="stable")[:_RELATIONS]]
     facts = facts.only(np.isin(facts.relations, relations))
-    rules = learn(graph, cases.effects, cases.causes, relations, properties, search._replace(best=search.kept), seed)
+    rules = learn_paths(
+        graph, cases.effects, cases.causes, relations, properties, search._replace(best=search.kept), seed
+    )
     rules = rules.take(np.flatnonzero(rules.steps[:, 0] != STOP))
     by_relation = np.argsort(properties)
     start = by_relation[np.searchsorted(properties, rules.steps[:, 0], sorter=by_relation)]
     group = rules.property * len(properties) + start
-    kept = first_few(group, np.lexsort((-rules.score, group)), _RULES)
+    kept = first_per_group(group, np.lexsort((-rules.score, group)), _RULES)
     rules, start = rules.take(kept), start[kept]
 
     shares = _lead_back(graph.edges, facts, rules.steps, relations[rules.property], ids[start])

@@ -4,9 +4,9 @@ import numpy as np
 
 from foretell.models.evcbr.settings import EvCBR
 from foretell.tasks.effects.graph import CaseGraph
-from foretell.tasks.effects.paths import first_few
+from foretell.tasks.effects.paths import first_per_group
 from foretell.tasks.effects.question import EffectQuery, RetrievedCases
-from foretell.tasks.effects.similarity import CaseSimilarity, nearest
+from foretell.tasks.effects.similarity import CaseSimilarity, most_similar
 
 _CAUSES = 256  # the most similar, whose effects are looked at
 _EFFECTS = 16  # of one cause
@@ -18,7 +18,7 @@ def retrieve(graph: CaseGraph, question: EffectQuery, found: CaseSimilarity, set
     H is the similarity of the causes, R the properties asked for, and R' those of the case's effect. Where
     the user chose no properties, H alone decides.
     """
-    links, near = graph.links(question.link), nearest(found, _CAUSES)
+    links, near = graph.links(question.link), most_similar(found, _CAUSES)
     places = found.causes[near]
     cause, effects = links.sample(places, _EFFECTS)
     similarity = found.similarity[near][cause]
@@ -33,7 +33,7 @@ def retrieve(graph: CaseGraph, question: EffectQuery, found: CaseSimilarity, set
         (similarity * common / (asked + held - common), settings.cases),
         ((1 + similarity) * common / asked, settings.cases + settings.coverage),
     ):
-        best = first_few(cause, np.lexsort((-merit, cause)), 1)
+        best = first_per_group(cause, np.lexsort((-merit, cause)), 1)
         best = best[(merit[best] > 0) & ~np.isin(cause[best], cause[chosen])]
         chosen = np.append(chosen, best[np.argsort(-merit[best], kind="stable")[: wanted - len(chosen)]])
     return RetrievedCases(links.causes[places[cause[chosen]]], effects[chosen], similarity[chosen])

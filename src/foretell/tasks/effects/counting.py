@@ -7,6 +7,7 @@ from foretell.tasks.effects.graph import CaseGraph
 from foretell.tasks.effects.question import EffectQuery
 
 _MOST = 4096  # effects of the cause, and values of each
+_TIER = 2**32  # outweighs any count
 
 
 def by_counting(graph: CaseGraph, question: EffectQuery, k: int, own: bool) -> Ranking:
@@ -24,8 +25,8 @@ def by_counting(graph: CaseGraph, question: EffectQuery, k: int, own: bool) -> R
         mine = np.intersect1d(cause.values[graph.is_property[cause.relations] & own], usual.ids)
         parts = (votes, mine, usual.ids, graph.values(relation).ids[:k])
         values, which = np.unique(np.concatenate(parts), return_inverse=True)
-        weights = (np.full(len(votes), 2 << 32), np.full(len(mine), 1 << 32), usual.counts, np.zeros(len(parts[3])))
-        overall = graph.runs(values, np.array(relation ^ graph.edges.inverse_bit))[1]
+        weights = (np.full(len(votes), 2 * _TIER), np.full(len(mine), _TIER), usual.counts, np.zeros(len(parts[3])))
+        overall = graph.runs(values, np.array(graph.inverse(relation)))[1]
         keys = np.stack([overall, np.bincount(which, np.concatenate(weights))])
         best = np.lexsort(-keys)[:k]
         level = np.cumsum(np.diff(keys[:, best], prepend=-1).any(axis=0), dtype=np.int64)

@@ -1,4 +1,4 @@
-"""`CaseGraph`: the facts as of one time, with what `effects` looks up in them again and again."""
+"""`CaseGraph`: the facts as of one time, with cached look-ups for `effects`."""
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
@@ -10,6 +10,7 @@ from foretell.base.arrays import Bools, Ints, paired, parted, spans
 from foretell.base.kernels import kernel
 from foretell.data.rows import UNKNOWN, Rows
 from foretell.graph.adjacency import ABSENT, Adjacency, adjacency, adjacency_of, edges_along, find_edges
+from foretell.graph.directed import forward, inverse, is_backward, relation_id
 from foretell.graph.history import History
 from foretell.tasks.effects.meanings import SpecialRelations
 
@@ -18,7 +19,7 @@ T = TypeVar("T")
 
 _VALUES_EACH = 256  # of one entity's relations
 _FACTS = 2**15  # of one entity
-_CASES = 2048
+_CASES = 2048  # of a link are counted
 
 
 class Cause(NamedTuple):
@@ -60,7 +61,7 @@ class CausalLinks(NamedTuple):
 
     def sample(self, places: Ints, most: int) -> tuple[Ints, Ints]:
         """Up to `most` effects of each of the causes at `places`: which of those it belongs to, and the effect."""
-        which, cases = spaced(self.starts[places], self.starts[places + 1] - self.starts[places], most)
+        which, cases = sample_spans(self.starts[places], self.starts[places + 1] - self.starts[places], most)
         return which, self.effects[cases]
 
 
@@ -69,8 +70,9 @@ class CaseGraph:
         self.edges = edges
         self.meanings = meanings
         self.relations = relations
-        self.directions = np.arange(2 * relations + 1, dtype=np.int32)
-        self._kept: dict[Hashable, Any] = {}
+        self.directions = np.arange(forward(relations) + 1, dtype=np.int32)
+        """Every directed relation, and one more."""
+        self._cache: dict[Hashable, Any] = {}
 
     @classmethod
     def of(cls, history: History, meanings: SpecialRelations, before: float = np.inf) -> "CaseGraph":
@@ -92,10 +94,15 @@ class CaseGraph:
         edges = self.edges.only(np.repeat(kept, self.degrees) & kept[self.edges.others])
         return CaseGraph(edges, self.meanings, self.relations)
 
-    def once(self, name: Hashable, make: Callable[[], T]) -> T:
-        if name not in self._kept:
-            self._kept[name] = make()
-        return self._kept[name]
+    def inverse(self, directed: T) -> T:
+        """Directed relations, from their other end."""
+        return inverse(directed, self.edges.inverse_bit)
+
+    def cached(self, name: Hashable, make: Callable[[], T]) -> T:
+        """What `make` gives, computed on first use."""
+        if name not in self._cache:
+            self._cache[name] = make()
+        return self._cache[name]
 
     @cached_property
     def degrees(self) -> Ints:
@@ -103,7 +110,7 @@ class CaseGraph:
 
     @cached_property
     def outdegrees(self) -> Ints:
-        outward = np.concatenate([[0], np.cumsum(self.edges.relations & 1 == 0)])
+        outward = np.concatenate([[0], np.cumsum(~is_backward(self.edges.relations))])
         return np.diff(outward[self.edges.starts])
 
     @cached_property
@@ -112,7 +119,7 @@ class CaseGraph:
         return max(1, int(np.count_nonzero(self.degrees)))
 
     @cached_property
-    def roles(self) -> tuple[Ints, Ints]:
+    def entity_relations(self) -> tuple[Ints, Ints]:
         """The distinct directed relations of each entity, as starts [entities + 1] and relations."""
         relations, starts = self.edges.relations, self.edges.starts
         begins = np.ones(len(relations) + 1, bool)
@@ -124,18 +131,18 @@ class CaseGraph:
     @cached_property
     def holders(self) -> Ints:
         """How many entities have each directed relation."""
-        return np.bincount(self.roles[1], minlength=len(self.directions))
+        return np.bincount(self.entity_relations[1], minlength=len(self.directions))
 
     @cached_property
     def is_property(self) -> Bools:
         """For each directed relation, whether it describes its subject. Causal ones do not."""
-        describes = self.directions & 1 == 0
+        describes = ~is_backward(self.directions)
         describes[list(self.meanings.causal)] = False
         return describes
 
     def properties_of(self, entities: Ints) -> tuple[Ints, Ints]:
         """Pairs of a place in `entities` and a property that this entity has."""
-        starts, relations = self.roles
+        starts, relations = self.entity_relations
         lengths = starts[entities + 1] - starts[entities]
         found = relations[spans(starts[entities], lengths)]
         keep = self.is_property[found]
@@ -145,9 +152,9 @@ class CaseGraph:
         """An entity's facts in both directions. A hub keeps an evenly spaced sample under each relation."""
         if entity < 0:
             return Cause.described([])
-        starts, roles = self.roles
-        lows, lengths = self.runs(np.array(entity), roles[starts[entity] : starts[entity + 1]])
-        edges = spaced(lows, lengths, min(_VALUES_EACH, _FACTS // max(len(lows), 1) + 1))[1]
+        starts, relations = self.entity_relations
+        lows, lengths = self.runs(np.array(entity), relations[starts[entity] : starts[entity + 1]])
+        edges = sample_spans(lows, lengths, min(_VALUES_EACH, _FACTS // max(len(lows), 1) + 1))[1]
         return Cause(entity, self.edges.relations[edges], self.edges.others[edges])
 
     def runs(self, entities: Ints, relations: Ints) -> tuple[Ints, Ints]:
@@ -165,25 +172,27 @@ class CaseGraph:
     def neighbours(self, entities: Ints, relations: Ints, most: int) -> tuple[Ints, Ints]:
         """Up to `most` neighbours for each pair that `runs` takes: the pair's flat place, and the neighbour."""
         lows, lengths = self.runs(entities, relations)
-        places, edges = spaced(lows.ravel(), lengths.ravel(), most)
+        places, edges = sample_spans(lows.ravel(), lengths.ravel(), most)
         return places, self.edges.others[edges]
 
     def values(self, relation: int) -> PropertyValues:
-        """Of all entities."""
+        """The values of a property among all entities."""
 
         def count() -> PropertyValues:
             return _counted(self.edges.others[self.edges.relations == relation], self.holders[relation])
 
-        return self.once(("values", relation), count)
+        return self.cached(("values", relation), count)
 
     def values_of_effects(self, link: tuple[int, ...], relation: int) -> PropertyValues:
-        """Of the link's effects, once for each case. Where there are thousands, a sample of the cases counts."""
+        """The values of a property among the link's effects, once for each case, or for a sample of thousands."""
 
         def count() -> PropertyValues:
-            case, values = self.neighbours(thinned(self.links(link).effects, _CASES), np.array(relation), _VALUES_EACH)
+            case, values = self.neighbours(
+                even_sample(self.links(link).effects, _CASES), np.array(relation), _VALUES_EACH
+            )
             return _counted(values, np.count_nonzero(np.diff(case, prepend=-1)))
 
-        return self.once(("values", link, relation), count)
+        return self.cached(("values", link, relation), count)
 
     def links(self, link: tuple[int, ...]) -> CausalLinks:
         """The cases under any of these directed relations whose effect has a fact of its own."""
@@ -191,30 +200,32 @@ class CaseGraph:
         def gather() -> CausalLinks:
             edges = np.concatenate([np.flatnonzero(self.edges.relations == relation) for relation in link])
             causes, effects = np.searchsorted(self.edges.starts, edges, "right") - 1, self.edges.others[edges]
-            sources, effects = parted(np.unique(paired(causes, effects)[(causes != effects) & self.described[effects]]))
+            sources, effects = parted(
+                np.unique(paired(causes, effects)[(causes != effects) & self.has_property[effects]])
+            )
             distinct, starts = np.unique(sources, return_index=True)
             return CausalLinks(distinct.astype(np.int32), np.append(starts, len(effects)), effects)
 
-        return self.once(("links", link), gather)
+        return self.cached(("links", link), gather)
 
     @cached_property
-    def described(self) -> Bools:
+    def has_property(self) -> Bools:
         """Whether each entity has a property."""
-        starts, relations = self.roles
+        starts, relations = self.entity_relations
         return np.diff(np.concatenate([[0], np.cumsum(self.is_property[relations])])[starts]) > 0
 
 
 def restate(rows: Rows, meanings: SpecialRelations) -> Rows:
     """Rows with each causal fact under the one relation that keeps its kind, from cause to effect."""
-    directed = 2 * rows.relation
+    directed = forward(rows.relation)
     for relation, kept in meanings.restated.items():
         directed[rows.relation == relation] = kept
-    back = directed & 1 == 1
+    back = is_backward(directed)
     subject, other = np.where(back, rows.object, rows.subject), np.where(back, rows.subject, rows.object)
-    return Rows(subject, directed >> 1, other, rows.time)
+    return Rows(subject, relation_id(directed), other, rows.time)
 
 
-def spaced(starts: Ints, lengths: Ints, most: int) -> tuple[Ints, Ints]:
+def sample_spans(starts: Ints, lengths: Ints, most: int) -> tuple[Ints, Ints]:
     """Up to `most` evenly spaced places in each span: the span's number, and the place."""
     taken = np.minimum(lengths, most)
     span = np.repeat(np.arange(len(starts)), taken)
@@ -223,7 +234,7 @@ def spaced(starts: Ints, lengths: Ints, most: int) -> tuple[Ints, Ints]:
     return span, starts[span] + spans(np.zeros_like(starts), taken) * lengths[span] // taken[span]
 
 
-def thinned(items: Ints, most: int) -> Ints:
+def even_sample(items: Ints, most: int) -> Ints:
     """Up to `most` evenly spaced items."""
     return items if len(items) <= most else items[np.arange(most) * len(items) // most]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from foretell.base.errors import ForetellError
 from foretell.data.vocabulary import Vocabulary
+from foretell.graph.directed import forward, inverse, is_backward, relation_id
 
 _CAUSAL = (
     (("P1542", "has effect", "cause of", "causes"), ("P828", "has cause", "caused by")),
@@ -49,21 +50,24 @@ class SpecialRelations(NamedTuple):
     causal: tuple[int, ...]
     """For each kind of cause that the data has, the directed relation from cause to effect."""
     instance: tuple[int, ...]
+    """The directed relations from a thing to its class."""
     subclass: tuple[int, ...]
+    """And from a class to a wider one."""
     restated: dict[int, int]
     """The directed relation under which a relation's facts are kept, where that is not its own."""
     spoken: dict[str, int]
     """The directed relation for each usual name, as `plain` writes it, even in a direction that the data lacks."""
 
     def directed(self, relation: int) -> int:
-        return self.restated.get(relation, 2 * relation)
+        """The directed relation under which a relation's facts are kept."""
+        return self.restated.get(relation, forward(relation))
 
     def stated(self, directed: int) -> tuple[int, bool]:
         """A relation of the data for a directed one, and whether it must be read backwards."""
-        relation, backwards = divmod(directed, 2)
+        relation, backwards = relation_id(directed), is_backward(directed)
         own = self.directed(relation)
         others = [other for other, kept in self.restated.items() if kept == directed]
-        return (others[0], False) if own != directed and others else (relation, bool(backwards) != bool(own & 1))
+        return (others[0], False) if own != directed and others else (relation, bool(backwards != is_backward(own)))
 
 
 def plain(name: str) -> str:
@@ -88,17 +92,18 @@ def meanings_of(relations: Vocabulary, names: RelationNames, inverse_bit: int) -
     restated: dict[int, int] = {}
     spoken: dict[str, int] = {}
     for kind, (there, back) in enumerate(_CAUSAL):
-        forward, backward = found(there, "" if kind else "has_effect"), found(back, "" if kind else "has_cause")
-        if forward or backward:
-            kept = 2 * (forward + backward)[0]
+        to_effect, to_cause = found(there, "" if kind else "has_effect"), found(back, "" if kind else "has_cause")
+        if to_effect or to_cause:
+            kept = forward((to_effect + to_cause)[0])
+            opposite = inverse(kept, inverse_bit)
             causal.append(kept)
-            restated |= dict.fromkeys(forward[1:], kept) | dict.fromkeys(backward, kept ^ inverse_bit)
-            spoken |= dict.fromkeys(map(plain, there), kept) | dict.fromkeys(map(plain, back), kept ^ inverse_bit)
+            restated |= dict.fromkeys(to_effect[1:], kept) | dict.fromkeys(to_cause, opposite)
+            spoken |= dict.fromkeys(map(plain, there), kept) | dict.fromkeys(map(plain, back), opposite)
     instance, subclass = found(_INSTANCE, "instance_of"), found(_SUBCLASS, "subclass_of")
     for usual, having in ((_INSTANCE, instance), (_SUBCLASS, subclass)):
-        spoken |= {plain(name): 2 * relation for name in usual for relation in having[:1]}
+        spoken |= {plain(name): forward(relation) for name in usual for relation in having[:1]}
     return SpecialRelations(
-        tuple(causal), tuple(2 * r for r in instance), tuple(2 * r for r in subclass), restated, spoken
+        tuple(causal), tuple(map(forward, instance)), tuple(map(forward, subclass)), restated, spoken
     )
 
 

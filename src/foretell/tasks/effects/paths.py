@@ -4,27 +4,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, ranks_within
+from foretell.base.arrays import Floats, Ints, paired, ranks_within
 from foretell.base.kernels import kernel, lean_kernel, wide
-from foretell.data.rows import OPEN, UNKNOWN
+from foretell.data.rows import OPEN, RELATION_BITS, UNKNOWN
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge, first_at_least
 from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, new_id_set, place_of
 from foretell.graph.paths import STEPS, STOP, Avoid, follow, paths_between
 from foretell.tasks.effects.graph import CaseGraph, Cause
 
 SMOOTHING = 5
-"""Misses added to every path's record, so that one lucky walk does not make a rule."""
+"""Misses added to every path's walks, so that one lucky walk does not make a rule."""
 
-_BITS = 16  # of a step in a sequence's code. The bits above the three steps number a pair of property and case
+_BITS = RELATION_BITS + 1  # of a step in a sequence's code. The bits above the steps number a (property, case)
 _CODE = (1 << _BITS * STEPS) - 1
-_PAIRS = 2**15 - 1
+_PAIRS = 2 ** (63 - _BITS * STEPS) - 1
 _COMPARED = 256  # entities of a run
 _EXAMPLES = 2**15  # walks are tried
 _ANY = wide(OPEN)
 
 
 class PathSearch(NamedTuple):
-    """How hard to look."""
+    """The limits of a search for paths."""
 
     cases: int
     """For each property, the first cases that have it."""
@@ -41,7 +41,7 @@ class PathSearch(NamedTuple):
 
 
 class PathRules(NamedTuple):
-    """Sequences of relations with their record in the cases."""
+    """Sequences of relations with how often they led to a true value in the cases."""
 
     property: Ints
     """[S] A place in the properties that were asked for."""
@@ -64,7 +64,7 @@ class PathEnds(NamedTuple):
     walks: Floats
 
 
-def learn(
+def learn_paths(
     graph: CaseGraph, starts: Ints, owners: Ints, properties: Ints, firsts: Ints, search: PathSearch, seed: int
 ) -> PathRules:
     """Find and score the sequences that lead from `starts` to the `properties` of their `owners`.
@@ -81,10 +81,10 @@ def learn(
 
     found = np.unique(_discover(graph.edges, pairs, allowed, search.values, search.edges, seed))
     pair, codes = found >> _BITS * STEPS, found & _CODE
-    sampled = first_few(pair, np.lexsort((_precedence(codes, seed), pair)), search.each)
+    sampled = first_per_group(pair, np.lexsort((_precedence(codes, seed), pair)), search.each)
     keys, support = np.unique(property_of[pair[sampled]] << _BITS * STEPS | codes[sampled], return_counts=True)
     place, codes = keys >> _BITS * STEPS, keys & _CODE
-    kept = first_few(place, np.lexsort((_precedence(codes, seed), -support, place)), search.kept)
+    kept = first_per_group(place, np.lexsort((_precedence(codes, seed), -support, place)), search.kept)
     place, codes = place[kept], codes[kept]
 
     steps = ((codes[:, None] >> _BITS * np.arange(STEPS) & (1 << _BITS) - 1) - 1).astype(np.int32)
@@ -97,15 +97,15 @@ def learn(
     bounds = np.stack([*of_pairs, firsts, np.append(firsts, len(steps))[1:]], axis=1)
     hits, walks = _score(graph.edges, pairs, steps, bounds, search.edges)
     score = np.minimum(hits, walks) / (walks + SMOOTHING)
-    best = first_few(place, np.lexsort((-score, place)), search.best)
+    best = first_per_group(place, np.lexsort((-score, place)), search.best)
     return PathRules(place, steps, hits, walks, score).take(best[score[best] > 0])
 
 
-def reach(graph: CaseGraph, cause: Cause, steps: Ints, edges: int) -> PathEnds:
+def follow_paths(graph: CaseGraph, cause: Cause, steps: Ints, edges: int) -> PathEnds:
     """Follow sequences from a cause, which need not be in the graph. Each step looks at about `edges` edges."""
     found = np.empty((2, len(steps) * min(CAPACITY, graph.edges.entities)), np.int32)
     walks = np.empty(found.shape[1])
-    size = _reach(graph.edges, cause, steps, edges, found, walks)
+    size = _follow_paths(graph.edges, cause, steps, edges, found, walks)
     return PathEnds(found[0, :size], found[1, :size], walks[:size])
 
 
@@ -124,7 +124,7 @@ def example(graph: CaseGraph, start: Cause, relations: list[int], end: int, avoi
     return [*walks[np.argmin(((walks == end) | (walks == start.entity)).sum(axis=1))].tolist(), end]
 
 
-def first_few(groups: Ints, order: Ints, most: int) -> Ints:
+def first_per_group(groups: Ints, order: Ints, most: int) -> Ints:
     """The first `most` of each group in `order`, which must sort the groups."""
     return order[ranks_within(groups[order]) <= most]
 
@@ -132,7 +132,7 @@ def first_few(groups: Ints, order: Ints, most: int) -> Ints:
 def _precedence(codes: Ints, seed: int) -> Ints:
     """Short sequences first, and otherwise a seeded shuffle that does not depend on what else was found."""
     shuffled = (codes ^ seed).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32)
-    return ((codes >> _BITS > 0).astype(np.int64) + (codes >> 2 * _BITS > 0)) << 32 | shuffled.astype(np.int64)
+    return paired((codes >> _BITS > 0).astype(np.int64) + (codes >> 2 * _BITS > 0), shuffled.astype(np.int64))
 
 
 @kernel
@@ -207,7 +207,7 @@ def _common(others: Ints, one: tuple[int, int], another: tuple[int, int], barred
 
 
 @kernel
-def _reach(graph: Adjacency, cause: Cause, steps: Ints, limit: int, found: Ints, walks: Floats) -> int:
+def _follow_paths(graph: Adjacency, cause: Cause, steps: Ints, limit: int, found: Ints, walks: Floats) -> int:
     size = 0
     members, merged = new_id_set(), new_id_set()
     nothing = Avoid(wide(UNKNOWN), _ANY, _ANY)

@@ -9,7 +9,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.graph.ranking import Ranking
 from foretell.tasks.effects.graph import CaseGraph, Cause
 from foretell.tasks.effects.paths import PathEnds, PathRules
-from foretell.tasks.effects.similarity import nearest, resemblance
+from foretell.tasks.effects.similarity import compare_causes, most_similar
 
 MAX_PROPERTIES = 200
 
@@ -73,8 +73,8 @@ class EffectModel(Protocol):
 
 def usual_properties(graph: CaseGraph, cause: Cause, link: tuple[int, ...]) -> Ints:
     """The properties that the effects of the most similar causes have, the most common first."""
-    links, found = graph.links(link), resemblance(graph, cause, link, 1024)
-    near = nearest(found, _SUGGESTING)
+    links, found = graph.links(link), compare_causes(graph, cause, link, 1024)
+    near = most_similar(found, _SUGGESTING)
     near = near[found.similarity[near] >= found.similarity.max(initial=0) / 4]
     places = np.append(found.causes[near], links.place_of(cause.entity))
     effects = links.sample(places, _SUGGESTING)[1]

@@ -35,7 +35,7 @@ def with_reuse(
     others = np.bincount(place[np.diff(pair, prepend=-1) > 0], minlength=size) - 1
     hits: Array = np.bincount(asked, arrivals * (holders - 1), size)
     walks: Array = np.bincount(asked, arrivals, size) * others
-    # A little credit in advance lets a lone case, which nothing can confirm, still speak.
+    # Half a hit in advance gives a lone case, which no other can confirm, a score above 0.
     added = PathRules(
         np.arange(size), np.full((size, STEPS), REUSE, np.int32), hits, walks, (hits + 0.5) / (walks + SMOOTHING)
     )

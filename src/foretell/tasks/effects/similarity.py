@@ -11,8 +11,9 @@ import numpy as np
 from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.kernels import kernel, wide
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge
+from foretell.graph.directed import is_backward
 from foretell.graph.id_set import admit, clear, id_set_size, member, new_id_set, place_of
-from foretell.tasks.effects.graph import CaseGraph, Cause, thinned
+from foretell.tasks.effects.graph import CaseGraph, Cause, even_sample
 
 _CLASSES = 64  # the nearest superclasses of an entity
 _NEIGHBOURS = 128
@@ -32,7 +33,7 @@ class EntityTraits(NamedTuple):
 
 
 class CaseSimilarity(NamedTuple):
-    """Past causes beside the most important facts of the new one."""
+    """How far past causes match the most important facts of the new one."""
 
     facts: Cause
     """In order of relation, and then of falling importance."""
@@ -41,7 +42,7 @@ class CaseSimilarity(NamedTuple):
     holders: Ints
     """[facts] How many entities have each."""
     causes: Ints
-    """Places in `Links.causes`."""
+    """Places in `CausalLinks.causes`."""
     similarity: Floats
     """[causes], from 0 to 1, where 1 is a match of the most important value under every relation."""
     shared: Bools
@@ -58,12 +59,12 @@ def traits_of(graph: CaseGraph) -> EntityTraits:
         weights = np.log((graph.size + 1) / np.maximum(np.bincount(ids), 1))
         return EntityTraits(starts, ids, weights, np.add.reduceat(weights[ids], starts[:-1]))
 
-    return graph.once("traits", build)
+    return graph.cached("traits", build)
 
 
-def resemblance(graph: CaseGraph, cause: Cause, link: tuple[int, ...], most: int) -> CaseSimilarity:
+def compare_causes(graph: CaseGraph, cause: Cause, link: tuple[int, ...], most: int) -> CaseSimilarity:
     """Compare `cause` with about `most` of the link's other causes at most, among them those that share its facts."""
-    holders = graph.runs(cause.values, cause.relations ^ graph.edges.inverse_bit)[1]
+    holders = graph.runs(cause.values, graph.inverse(cause.relations))[1]
     importance = _importance(graph, cause, holders)
     keep = np.argsort(-importance, kind="stable")[:_FACTS]
     keep = keep[np.argsort(cause.relations[keep], kind="stable")]
@@ -82,7 +83,8 @@ def resemblance(graph: CaseGraph, cause: Cause, link: tuple[int, ...], most: int
 def _importance(graph: CaseGraph, cause: Cause, holders: Ints) -> Floats:
     """log[(holders / indegree) / (indegree / facts)] of each fact's value, and never quite nothing."""
     outward = graph.outdegrees[cause.values]
-    inward = np.where(cause.relations & 1 | 1 - graph.edges.inverse_bit, outward, graph.degrees[cause.values] - outward)
+    from_subject = ~is_backward(graph.inverse(cause.relations))
+    inward = np.where(from_subject, outward, graph.degrees[cause.values] - outward)
     ratio = np.maximum(holders, 1) * (len(graph.edges.others) / 2) / np.maximum(inward, 1) ** 2
     return np.log(np.maximum(ratio, 1.1))
 
@@ -91,7 +93,7 @@ def _shortlist(graph: CaseGraph, facts: Cause, holders: Ints, causes: Ints, most
     """The causes that share most of the rarer facts, and an evenly spaced sample of all."""
     rare = np.flatnonzero(holders > (facts.entity >= 0))
     rare = rare[np.argsort(holders[rare], kind="stable")[:_PROPOSING]]
-    fact, sharing = graph.neighbours(facts.values[rare], facts.relations[rare] ^ graph.edges.inverse_bit, 2 * most)
+    fact, sharing = graph.neighbours(facts.values[rare], graph.inverse(facts.relations[rare]), 2 * most)
     places = np.minimum(np.searchsorted(causes, sharing), len(causes) - 1)
     is_cause = causes[places] == sharing
     places, which = np.unique(places[is_cause], return_inverse=True)
@@ -101,11 +103,11 @@ def _shortlist(graph: CaseGraph, facts: Cause, holders: Ints, causes: Ints, most
     return np.union1d(places, np.arange(sample) * len(causes) // sample)
 
 
-def nearest(found: CaseSimilarity, most: int) -> Ints:
+def most_similar(found: CaseSimilarity, most: int) -> Ints:
     """Places in `found.causes`, the most similar first. Where nothing is similar, they are evenly spaced."""
     order = np.argsort(-found.similarity, kind="stable")
     alike = int(np.count_nonzero(found.similarity))
-    return np.concatenate([order[: min(alike, most)], thinned(order[alike:], max(most - alike, 0))])
+    return np.concatenate([order[: min(alike, most)], even_sample(order[alike:], max(most - alike, 0))])
 
 
 @kernel
@@ -116,7 +118,7 @@ def _list_traits(graph: Adjacency, upward: Ints, instances: int, outdegrees: Int
     for entity in range(len(starts) - 1):
         admit(members, entity)
         at = 0
-        while at < id_set_size(members):  # breadth first; the tally stops a cycle
+        while at < id_set_size(members):  # breadth first; the set stops a cycle
             for relation in upward[instances if at else 0 :]:
                 low, high = edges_along(graph, member(members, at), relation)
                 for edge in range(low, min(high, low + _CLASSES + 1 - id_set_size(members))):
@@ -125,7 +127,7 @@ def _list_traits(graph: Adjacency, upward: Ints, instances: int, outdegrees: Int
         stride, seen = outdegrees[entity] // _NEIGHBOURS + 1, 0
         low, high = edges_of(graph, entity)
         for edge in range(low, high):
-            if not graph.relations[edge] & 1:
+            if not is_backward(graph.relations[edge]):
                 if seen % stride == 0:
                     admit(members, wide(graph.others[edge]))
                 seen += 1

@@ -1,4 +1,4 @@
-"""Questions with known answers: effects that are held out of the graph, with all of their facts."""
+"""Trials are questions with known answers: effects that are held out of the graph, with all of their facts."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,12 +7,13 @@ import numpy as np
 
 from foretell.base.arrays import Ints, spans
 from foretell.data.rows import Rows
+from foretell.graph.directed import forward
 from foretell.tasks.effects.graph import CaseGraph, restate
-from foretell.tasks.effects.paths import first_few
+from foretell.tasks.effects.paths import first_per_group
 from foretell.tasks.effects.question import MAX_PROPERTIES, EffectQuery
 
-_FOLDS = 10  # so a rehearsal hides at most a tenth of the effects at a time
-_CAUSES_EACH = 4  # of one effect's connections are rehearsed
+_FOLDS = 10  # so at most a tenth of the effects are held out at a time
+_CAUSES_EACH = 4  # of one effect's connections become trials
 
 
 class HeldOutEffect(NamedTuple):
@@ -25,7 +26,7 @@ class HeldOutEffect(NamedTuple):
     values: Ints
 
     def question(self, graph: CaseGraph) -> EffectQuery:
-        """It tells the effect's relations, and nothing else about it."""
+        """The query for this effect, which names its properties and gives none of their values."""
         return EffectQuery(graph.cause(self.cause), (self.link,), np.unique(self.relations))
 
 
@@ -35,7 +36,7 @@ def held_out(graph: CaseGraph, rows: Rows, connections: Rows | None = None) -> l
     Unless they are given, the connections are those of `rows` that lead to an entity which the graph lacks.
     """
     rows = restate(rows, graph.meanings)
-    causal = np.isin(2 * rows.relation, graph.meanings.causal)
+    causal = np.isin(forward(rows.relation), graph.meanings.causal)
     if connections is None:
         leading = causal if causal.any() else graph.degrees[rows.subject] > 0
         connections = rows.take(leading & (graph.degrees[rows.object] == 0))
@@ -49,41 +50,41 @@ def held_out(graph: CaseGraph, rows: Rows, connections: Rows | None = None) -> l
             high = low + np.searchsorted(
                 relations[low:high], np.unique(relations[low:high])[:MAX_PROPERTIES][-1], "right"
             )
-            trials.append(HeldOutEffect(cause, 2 * link, effect, 2 * relations[low:high], values[low:high]))
+            trials.append(HeldOutEffect(cause, forward(link), effect, forward(relations[low:high]), values[low:high]))
     return trials
 
 
-def hide(graph: CaseGraph, effects: Ints, links: Ints) -> tuple[CaseGraph, list[HeldOutEffect]]:
+def _hold_out(graph: CaseGraph, effects: Ints, links: Ints) -> tuple[CaseGraph, list[HeldOutEffect]]:
     """The graph without `effects`, and a trial for each connection that led to one through any of `links`."""
-    edges, rest = graph.edges, graph.without(effects)
+    rest = graph.without(effects)
     trials = []
     for effect in effects.tolist():
         whole = graph.cause(effect)
         _, relations, others = whole.only(rest.degrees[whole.values] > 0)
         facts = np.flatnonzero(graph.is_property[relations])[:MAX_PROPERTIES]
         if len(facts):
-            inward = np.flatnonzero(np.isin(relations ^ edges.inverse_bit, links))
-            told = relations[facts], others[facts]
+            inward = graph.inverse(relations)
             trials += [
-                HeldOutEffect(int(others[i]), int(relations[i]) ^ edges.inverse_bit, effect, *told) for i in inward
+                HeldOutEffect(int(others[i]), int(inward[i]), effect, relations[facts], others[facts])
+                for i in np.flatnonzero(np.isin(inward, links))
             ]
     return rest, trials
 
 
 def effects_in(graph: CaseGraph) -> tuple[Ints, Ints]:
     """The links to learn from (the causal ones, or all if these have no case), and the effects that they lead to."""
-    starts, roles = graph.roles
-    entities = np.flatnonzero(graph.described)
+    starts, relations = graph.entity_relations
+    entities = np.flatnonzero(graph.has_property)
     lengths = starts[entities + 1] - starts[entities]
-    inward = roles[spans(starts[entities], lengths)] ^ graph.edges.inverse_bit
+    inward = graph.inverse(relations[spans(starts[entities], lengths)])
     links = np.array(graph.meanings.causal, np.int32)
     if not np.isin(inward, links).any():
-        links = graph.directions[:-1:2]
+        links = forward(np.arange(graph.relations, dtype=np.int32))
     return links, np.unique(np.repeat(entities, lengths)[np.isin(inward, links)])
 
 
-def rehearsals(graph: CaseGraph, most: int, seed: int) -> Iterator[tuple[CaseGraph, list[HeldOutEffect]]]:
-    """Up to `most` trials from the graph itself, in groups, each with a graph that has never heard of its effects."""
+def trial_folds(graph: CaseGraph, most: int, seed: int) -> Iterator[tuple[CaseGraph, list[HeldOutEffect]]]:
+    """Up to `most` trials from the graph itself, in folds, each with the graph that lacks its effects."""
     rng = np.random.default_rng(seed)
     links, effects = effects_in(graph)
     effects = rng.permutation(effects)
@@ -92,9 +93,9 @@ def rehearsals(graph: CaseGraph, most: int, seed: int) -> Iterator[tuple[CaseGra
     size = -(-len(effects) // _FOLDS)
     effects = effects[: most if len(links) == len(graph.meanings.causal) else needed]
     for fold in np.array_split(effects, -(-len(effects) // size)) if size else ():
-        rest, trials = hide(graph, fold, links)
+        rest, trials = _hold_out(graph, fold, links)
         owners = np.array([trial.effect for trial in trials], np.int64)
-        chosen = first_few(owners, np.lexsort((rng.random(len(trials)), owners)), _CAUSES_EACH)
+        chosen = first_per_group(owners, np.lexsort((rng.random(len(trials)), owners)), _CAUSES_EACH)
         chosen = np.sort(rng.permutation(chosen)[:most])
         most -= len(chosen)
         if len(chosen):

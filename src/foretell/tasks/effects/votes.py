@@ -9,12 +9,12 @@ from foretell.base.arrays import Bools, Floats, Ints, paired, spans
 from foretell.base.kernels import kernel, wide
 from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, new_id_set, place_of
 from foretell.graph.ranking import PADDING, Ranking
-from foretell.tasks.effects.graph import CaseGraph, Cause, thinned
+from foretell.tasks.effects.graph import CaseGraph, Cause, even_sample
 from foretell.tasks.effects.question import EffectQuery
 
 _TYPICAL = 512  # values of a property show what its type is
 _CLASS_SHARE = 0.1  # of the values that have a class must have one for it to belong to the type
-_ROLE_SHARE = 0.25  # of the values must, on average, have each relation that a value without classes has
+_RELATION_SHARE = 0.25  # of the values must, on average, have each relation that a value without classes has
 
 
 class ValueVotes(NamedTuple):
@@ -29,7 +29,7 @@ class ValueVotes(NamedTuple):
 class ValueType(NamedTuple):
     """What the values of a property are like."""
 
-    roles: Floats
+    relation_shares: Floats
     """For each directed relation, the share of the values that have it."""
     classes: Ints
     """Their usual classes. It is empty unless most values have a class."""
@@ -64,24 +64,24 @@ def count_votes(votes: ValueVotes, weights: Floats, blend: Floats, most: int) ->
     return ids[chosen], sums[chosen]
 
 
-def fitting(graph: CaseGraph, cause: Cause, properties: Ints, ids: Ints) -> tuple[Bools, Ints]:
+def check_types(graph: CaseGraph, cause: Cause, properties: Ints, ids: Ints) -> tuple[Bools, Ints]:
     """Which of `ids` [P, C] fit their property's type, and how many entities have each as a value already.
 
     A value fits if something has it under that property. Otherwise it needs a class that the property's values
     usually have or, where classes are lacking, the kind of relations that they have.
     """
-    counts = graph.runs(ids, properties[:, None] ^ graph.edges.inverse_bit)[1]
+    counts = graph.runs(ids, graph.inverse(properties[:, None]))[1]
     fits = counts > 0
     place, column = np.nonzero(~fits & (ids >= 0))
     if not len(place):
         return fits, counts
     values = ids[place, column]
-    types = [graph.once(("type", p), partial(_type_of, graph, p)) for p in properties.tolist()]
-    starts, roles = graph.roles
+    types = [graph.cached(("type", p), partial(_type_of, graph, p)) for p in properties.tolist()]
+    starts, relations = graph.entity_relations
     lengths = starts[values + 1] - starts[values]
     which: Ints = np.repeat(np.arange(len(values)), lengths)
-    shares = np.stack([each.roles for each in types])[place[which], roles[spans(starts[values], lengths)]]
-    alike = np.bincount(which, shares, len(values)) > _ROLE_SHARE * lengths
+    shares = np.stack([each.relation_shares for each in types])[place[which], relations[spans(starts[values], lengths)]]
+    alike = np.bincount(which, shares, len(values)) > _RELATION_SHARE * lengths
     if cause.entity < 0:  # a described event's facts are not in the graph
         own = paired(cause.relations, cause.values)
         alike |= np.isin(paired(properties[place], values), own)
@@ -95,7 +95,7 @@ def fitting(graph: CaseGraph, cause: Cause, properties: Ints, ids: Ints) -> tupl
     return fits, counts
 
 
-def completed(
+def with_fallback(
     graph: CaseGraph, question: EffectQuery, ids: Ints, chances: Floats, k: int, below: bool = False
 ) -> Ranking:
     """`ids` [P, C] with their chances, and `k` more values, which share the chance that is left by frequency.
@@ -105,7 +105,7 @@ def completed(
     listed = chances > 0
     more, shares = np.full((len(ids), k), PADDING, np.int32), np.zeros((len(ids), k))
     for place, relation in enumerate(question.properties.tolist()):
-        prior = graph.once(("prior", question.link, relation), partial(_prior, graph, question.link, relation))
+        prior = graph.cached(("prior", question.link, relation), partial(_prior, graph, question.link, relation))
         own = ids[place, listed[place]]
         found = np.searchsorted(prior.ids, own)
         taken = found[np.searchsorted(prior.ids, own, "right") > found]
@@ -133,9 +133,9 @@ def _prior(graph: CaseGraph, link: tuple[int, ...], relation: int) -> ValuePrior
 
 
 def _type_of(graph: CaseGraph, relation: int) -> ValueType:
-    values = thinned(graph.values(relation).ids, _TYPICAL)
-    starts, roles = graph.roles
-    held = roles[spans(starts[values], starts[values + 1] - starts[values])]
+    values = even_sample(graph.values(relation).ids, _TYPICAL)
+    starts, relations = graph.entity_relations
+    held = relations[spans(starts[values], starts[values + 1] - starts[values])]
     shares = np.bincount(held, minlength=len(graph.directions)) / max(len(values), 1)
     which, classes = _classes(graph, values)
     typed = len(np.unique(which))

@@ -1,4 +1,4 @@
-"""From a model's chances to each query's likeliest items, in bounded memory and on all cores."""
+"""From a model's chances to each query's likeliest items, in clip_chances memory and on all cores."""
 
 import numpy as np
 
@@ -49,11 +49,13 @@ def next_items(
     return TopK.joined(found), sizes
 
 
-def bounded(chances: Floats) -> Floats:
+def clip_chances(chances: Floats) -> Floats:
+    """As float32 strictly between 0 and 1."""
     return np.clip(chances, _LEAST, _MOST, dtype=np.float32)
 
 
 def _possible(history: History, queries: Rows, items: Ints) -> Bools:
+    """Which of `items` [Q, P] have been in a set, under the query's relation if it has one."""
     # Positions do not order one subject's sets against another's, so there the weights may name any item.
     unordered = history.kind == "sequences"
     times = np.full(queries.size, np.inf) if unordered else queries.time
@@ -68,11 +70,12 @@ def _possible(history: History, queries: Rows, items: Ints) -> Bools:
 def _likeliest(
     inclusion: Inclusion, catalogue: ItemPrior, history: History, queries: Rows, k: int, allowed: Allowed
 ) -> TopK:
-    positions, shelves = np.arange(queries.size), catalogue.shelves(queries.relation)
+    """The top k among the scored items and the most popular of the others."""
+    positions, segments = np.arange(queries.size), catalogue.segments(queries.relation)
     depth = k + inclusion.items.shape[1]
     listed = np.sort(paired(positions[:, None], inclusion.items), None)
     while True:
-        others, weights = catalogue.top(shelves, depth)
+        others, weights = catalogue.top(segments, depth)
         others[among(paired(positions[:, None], others), listed)] = PADDING
         enough = (allowed(positions, others).sum(axis=1) >= k) | ((weights > 0).sum(axis=1) < depth)
         if enough.all():
@@ -80,6 +83,6 @@ def _likeliest(
         depth *= 8
     items = np.hstack([inclusion.items, others, np.full((queries.size, 1), PADDING, np.int32)])
     chances = np.hstack([inclusion.chances, weights * inclusion.scale[:, None], np.zeros((queries.size, 1))])
-    scores = np.where(items >= 0, np.log(bounded(chances)), np.float32(-np.inf))
-    floor = np.log(bounded(catalogue.spare[shelves] * inclusion.scale))
+    scores = np.where(items >= 0, np.log(clip_chances(chances)), np.float32(-np.inf))
+    floor = np.log(clip_chances(catalogue.spare[segments] * inclusion.scale))
     return top_k(Ranking(items, scores, floor).checked(), k, participants(history).items, queries.time, allowed)

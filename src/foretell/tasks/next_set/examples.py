@@ -1,5 +1,6 @@
-"""What the set models learn from: past sets as answers, each with the query that came just before it."""
+"""Training examples for the set models: past sets, each with the query that came just before it, and their folds."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -9,11 +10,13 @@ from foretell.base.arrays import Array, Bools, Floats, Ints, among, paired, part
 from foretell.base.errors import Unsupported
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import NO_SET, History
-from foretell.graph.sets import Sequences, Sets, members, sequences, set_queries
+from foretell.graph.sets import Sequences, Sets, sequences, set_events, set_queries
 from foretell.tasks.fitting import FitJob
 
 _EVENTS = 1_000_000  # the most that a fit reads
 _EACH = 4096  # events of one subject, where the fit cannot read everything
+_FOLDS = 4
+_CUTS = (0.2, 0.5, 0.7, 0.87)  # shares of the sets that come before each fold
 
 
 class SetExamples(NamedTuple):
@@ -25,6 +28,7 @@ class SetExamples(NamedTuple):
     age: Ints
     """How many sets came after it."""
     starts: Ints
+    """Set i is items[starts[i] : starts[i] + sizes[i]]."""
     sizes: Ints
     items: Ints
 
@@ -64,9 +68,9 @@ class SetCorpus:
 
     @classmethod
     def of(cls, history: History, seed: int) -> Self:
-        rows, numbers = members(history, np.arange(len(history), dtype=np.int32))
+        rows, numbers = set_events(history, np.arange(len(history), dtype=np.int32))
         if rows.size > _EVENTS:
-            chosen = _affordable(rows, np.random.default_rng(seed))
+            chosen = _sample_events(rows, np.random.default_rng(seed))
             rows = rows.take(chosen)
             found = Sequences.of(history, rows, numbers[chosen])
         else:
@@ -91,7 +95,7 @@ def with_validation(job: FitJob) -> History:
     return history.like(history.rows.joined(validation.true_rows), np.concatenate([history.sets, sets[true]]))
 
 
-def _affordable(rows: Rows, rng: np.random.Generator) -> Ints:
+def _sample_events(rows: Rows, rng: np.random.Generator) -> Ints:
     """The positions of the latest events of a random share of the subjects."""
     counts = np.bincount(rows.subject)
     subjects = rng.permutation(np.flatnonzero(counts))
@@ -102,3 +106,42 @@ def _affordable(rows: Rows, rng: np.random.Generator) -> Ints:
     chosen = chosen[np.lexsort((rows.time[chosen], rows.subject[chosen]))]
     ends = np.cumsum(counts * wanted)[rows.subject[chosen]]
     return np.sort(chosen[ends - np.arange(len(chosen)) <= each])
+
+
+def split_folds(
+    corpus: SetCorpus, count: int, shared_clock: bool, rng: np.random.Generator
+) -> list[tuple[Rows, SetExamples]]:
+    """Up to `count` examples in folds, each with the owners whose sets may be counted for its statistics.
+
+    No query may be scored with statistics that have counted its answer. So they come from the time before the fold on
+    a shared clock, and from the other subjects without one.
+    """
+    return list((_by_time if shared_clock else _by_subject)(corpus, count, rng))
+
+
+def _by_subject(corpus: SetCorpus, count: int, rng: np.random.Generator) -> Iterator[tuple[Rows, SetExamples]]:
+    """Each fold's owners to count, and its examples: the latest sets of the other subjects."""
+    examples = corpus.examples
+    examples = examples.take(np.argsort(examples.age + rng.random(examples.size))[:count])
+    fold = rng.permutation(corpus.owners.subject.max() + 1) % _FOLDS
+    for place in np.unique(fold[examples.queries.subject]):
+        others = corpus.owners.take(fold[corpus.owners.subject] != place)
+        yield others, examples.take(fold[examples.queries.subject] == place)
+
+
+def _by_time(corpus: SetCorpus, count: int, rng: np.random.Generator) -> Iterator[tuple[Rows, SetExamples]]:
+    """Each fold's owners, as of its start, and its examples."""
+    examples = corpus.examples
+    times = examples.queries.time
+    cuts = np.unique(np.quantile(times[examples.queries.relation == OPEN], _CUTS, method="higher"))
+    fold = np.searchsorted(cuts, times, "right") - 1
+    chosen = np.flatnonzero(fold >= 0)
+    chosen = chosen[np.argsort(rng.random(len(chosen)) / (1 + fold[chosen]))[:count]]
+    for place in np.unique(fold[chosen]):
+        some = examples.take(np.sort(chosen[fold[chosen] == place]))
+        # People ask at the moment of a set, or at any time since the one before.
+        wait = np.maximum(some.queries.time - np.maximum(some.previous + 1, cuts[place]), 0)
+        early = np.floor(np.maximum(rng.uniform(-1, 1, some.size), 0) * wait + 0.5)
+        queries = some.queries._replace(time=some.queries.time - np.minimum(early, wait))
+        owners = corpus.owners._replace(time=np.full(corpus.owners.size, cuts[place]))
+        yield owners, some._replace(queries=queries, age=np.zeros_like(some.age))

@@ -4,15 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Floats, Ints, paired, parted
 from foretell.base.kernels import kernel
 from foretell.graph.sets import Sets
 
 KEPT = 100  # links of each item
 
-_WIDEST = 192  # items of one group that each source meets; those of a larger group take turns
+_GROUP_SAMPLE = 192  # targets of one group that a source is paired with; a larger group is sampled evenly
 _SHRINK = 5.0  # groups without the target that every source is taken to have had
-_LEAST = 2  # groups that a link needs
+_MIN_SUPPORT = 2  # groups that a link needs
 
 
 class ItemLinks(NamedTuple):
@@ -28,28 +28,35 @@ class ItemLinks(NamedTuple):
         return np.array([self.strengths[run][self.targets[run] == target].sum() for run in runs])
 
 
-def transitions(sets: Sets, weights: Floats, least: int = _LEAST) -> ItemLinks:
+def transitions(sets: Sets, weights: Floats, min_support: int = _MIN_SUPPORT) -> ItemLinks:
     """The chance that the target is in the set after one that holds the source. Each set has a weight."""
     holder = sets.holder
     followed = sets.age[holder] > 0
-    return links(sets.items[followed], holder[followed] - 1, sets.starts, sets.items, weights, 1.0, least)
+    return links(sets.items[followed], holder[followed] - 1, sets.starts, sets.items, weights, 1.0, min_support)
 
 
 def links(
-    sources: Ints, groups: Ints, starts: Ints, targets: Ints, weights: Floats, lean: float, least: int = _LEAST
+    sources: Ints,
+    groups: Ints,
+    starts: Ints,
+    targets: Ints,
+    weights: Floats,
+    exponent: float,
+    min_support: int = _MIN_SUPPORT,
 ) -> ItemLinks:
     """Link each source to the targets of its group, which are targets[starts[g] : starts[g + 1]].
 
     A link's strength is the weight of the groups that have both ends, over the weight of the source's groups
-    to the power `lean` and of the target's to the power 1 − lean. So 1 gives a conditional chance, and ½ a cosine.
+    to the power `exponent` and of the target's to the power 1 − exponent.
+    So 1 gives a conditional chance, and ½ a cosine.
     """
     size = int(max(sources.max(initial=0), targets.max(initial=0))) + 1
     weights = weights / (weights.mean() if len(weights) else 1)
-    source_norm = (np.bincount(sources, weights[groups], size) + _SHRINK) ** -lean
-    target_norm = (np.bincount(targets, np.repeat(weights, np.diff(starts)), size) + _SHRINK) ** (lean - 1)
+    source_norm = (np.bincount(sources, weights[groups], size) + _SHRINK) ** -exponent
+    target_norm = (np.bincount(targets, np.repeat(weights, np.diff(starts)), size) + _SHRINK) ** (exponent - 1)
     runs = np.append(0, np.cumsum(np.bincount(sources, minlength=size)))
-    groups = np.sort(sources.astype(np.int64) << 32 | groups) & 0xFFFFFFFF
-    found = ItemLinks(*_links(runs, groups, starts, targets, weights, source_norm, target_norm, least))
+    groups = parted(np.sort(paired(sources, groups)))[1]
+    found = ItemLinks(*_links(runs, groups, starts, targets, weights, source_norm, target_norm, min_support))
     return ItemLinks(found.starts, found.targets.copy(), found.strengths.copy())  # frees the room that was not needed
 
 
@@ -87,34 +94,34 @@ def _links(
     weights: Floats,
     source_norm: Floats,
     target_norm: Floats,
-    least: int,
+    min_support: int,
 ) -> tuple[Ints, Ints, Floats]:
     size = len(source_norm)
     room = 0
     for source in range(size):
-        room += KEPT * (runs[source + 1] - runs[source] >= least)
+        room += KEPT * (runs[source + 1] - runs[source] >= min_support)
     bounds, linked, strengths = np.zeros(size + 1, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
-    sums, times, met = np.zeros(size, np.float32), np.zeros(size, np.int32), np.empty(size + 1, np.int32)
+    sums, times, touched = np.zeros(size, np.float32), np.zeros(size, np.int32), np.empty(size + 1, np.int32)
     values, heap = np.empty(size, np.float32), np.empty(KEPT, np.int64)
     for source in range(size):
         count = strong = 0
         for group in groups[runs[source] : runs[source + 1]]:
             length = starts[group + 1] - starts[group]
-            step = 1 + max(length - 1, 0) // _WIDEST
+            step = 1 + max(length - 1, 0) // _GROUP_SAMPLE
             weight = np.float32(weights[group] * step)
             for at in range(starts[group] + (source + group) % step, starts[group + 1], step):
-                target = met[count] = targets[at]
+                target = touched[count] = targets[at]
                 count += times[target] == 0
                 times[target] += 1
                 sums[target] += weight
         for place in range(count):
-            target = met[strong] = met[place]
+            target = touched[strong] = touched[place]
             values[strong] = sums[target] * target_norm[target]
-            strong += times[target] >= least
+            strong += times[target] >= min_support
             sums[target] = times[target] = 0
         kept = largest(values, strong, heap)
         for place in range(kept):
-            linked[bounds[source] + place] = met[heap[place]]
+            linked[bounds[source] + place] = touched[heap[place]]
             strengths[bounds[source] + place] = values[heap[place]] * source_norm[source]
         bounds[source + 1] = bounds[source] + kept
     return bounds, linked[: bounds[size]], strengths[: bounds[size]]

@@ -8,6 +8,7 @@ from foretell.base.arrays import Floats, Ints, paired, parted
 from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.chains import SCALES, Chains, before
+from foretell.graph.directed import backward, forward
 from foretell.graph.history import History
 from foretell.graph.index import Index, key
 from foretell.graph.ranking import PADDING
@@ -15,22 +16,22 @@ from foretell.graph.sets import Sets
 from foretell.tasks.next_set.protocol import ItemPrior
 
 _DRAWS = 256  # events that stand for everyone's latest
-_REACH = 16_384  # events that they are drawn from
+_WINDOW = 16_384  # events that they are drawn from
 
 
-def shares(sets: Sets, relations: Ints, weights: Floats) -> ItemPrior:
+def item_prior(sets: Sets, relations: Ints, weights: Floats) -> ItemPrior:
     """The share of sets that hold each item, given each query's relation (or OPEN) and each set's weight."""
-    shelf = relations[sets.query].astype(np.int64) + 1
-    totals = np.bincount(shelf, weights, 1) + 1
-    keys, which = np.unique(paired(shelf[sets.holder], sets.items), return_inverse=True)
+    segment = relations[sets.query].astype(np.int64) + 1
+    totals = np.bincount(segment, weights, 1) + 1
+    keys, which = np.unique(paired(segment[sets.holder], sets.items), return_inverse=True)
     unseen = 0.2 * (weights.mean() if len(weights) else 1)
     counts = np.bincount(which, weights[sets.holder]) + unseen
-    shelves, items = parted(keys)
-    return ItemPrior.of(shelves, items, counts / totals[shelves], unseen / totals)
+    segments, items = parted(keys)
+    return ItemPrior.of(segments, items, counts / totals[segments], unseen / totals)
 
 
-def crowd(history: History, queries: Rows, related: bool) -> Rows | None:
-    """The queries as they are put to everyone's events, or None where no shared clock orders those.
+def population_queries(history: History, queries: Rows, related: bool) -> Rows | None:
+    """The queries for counting all subjects' events, or None where no shared clock orders those.
 
     `related` says whether the fit saw several relations. If not, its one relation tells items from subjects.
     """
@@ -60,14 +61,14 @@ def _popularity(chains: tuple[Chains, ...], rates: Floats, inverse_bit: int, que
         relation, time = queries.relation[q], queries.time[q]
         any_relation = relation < 0
         own, everyone = (chains[0], chains[1]) if any_relation else (chains[2], chains[3])
-        pattern = key(OPEN, OPEN if any_relation else 2 * relation, OPEN)
+        pattern = key(OPEN, OPEN if any_relation else forward(relation), OPEN)
         low, high = before(everyone.slots, everyone.entries, pattern, time)
         if high == low:
             continue
         latest = everyone.entries[high - 1]
         for place in range(items.shape[1]):
             if items[q, place] >= 0:
-                pattern = key(items[q, place], OPEN if any_relation else 2 * relation ^ inverse_bit, OPEN)
+                pattern = key(items[q, place], OPEN if any_relation else backward(relation, inverse_bit), OPEN)
                 start, end = before(own.slots, own.entries, pattern, time)
                 if end > start:
                     entry = own.entries[end - 1]
@@ -84,9 +85,9 @@ def _latest_items(everything: Chains, by_relation: Chains, queries: Rows) -> Int
     for q in range(len(found)):
         relation = queries.relation[q]
         chains = everything if relation < 0 else by_relation
-        pattern = key(OPEN, OPEN if relation < 0 else 2 * relation, OPEN)
+        pattern = key(OPEN, OPEN if relation < 0 else forward(relation), OPEN)
         start, end = before(chains.slots, chains.entries, pattern, queries.time[q])
-        step = max(1, min((end - start) // 8, _REACH) // _DRAWS)
+        step = max(1, min((end - start) // 8, _WINDOW) // _DRAWS)
         for draw in range(_DRAWS):
             at = end - 1 - draw * step
             found[q, draw] = chains.entries[at].other if at >= start else PADDING

@@ -1,4 +1,4 @@
-"""The contract of `next_set`: a model scores some items for each query, and its catalogue covers the rest."""
+"""The contract of `next_set`: a model scores some items for each query, and its `ItemPrior` covers the rest."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,44 +14,48 @@ from foretell.graph.ranking import PADDING
 
 @dataclass(frozen=True)
 class ItemPrior:
-    """Items with a weight each, heaviest first. Shelf 0 is for any relation, and shelf r + 1 for relation r."""
+    """Popularity: lists of items with a weight each, heaviest first.
+
+    Segment 0 is the list for any relation, and segment r + 1 that for relation r.
+    """
 
     starts: Ints
+    """[segments + 1] where each begins."""
     items: Ints
     weights: Floats
     spare: Floats
-    """For each shelf, the weight of an item that is not on it."""
+    """For each segment, the weight of an item that is not in it."""
 
     @classmethod
-    def of(cls, shelves: Ints, items: Ints, weights: Floats, spare: Floats) -> Self:
-        """From distinct pairs of shelf and item."""
-        order = np.lexsort((items, -weights, shelves))
-        starts = np.searchsorted(shelves[order], np.arange(len(spare) + 1))
+    def of(cls, segments: Ints, items: Ints, weights: Floats, spare: Floats) -> Self:
+        """From distinct pairs of segment and item."""
+        order = np.lexsort((items, -weights, segments))
+        starts = np.searchsorted(segments[order], np.arange(len(spare) + 1))
         return cls(starts, items[order].astype(np.int32), weights[order].astype(np.float32), spare.astype(np.float32))
 
-    def shelves(self, relations: Ints) -> Ints:
-        """Each relation's shelf. One that has none gets the shelf for any relation."""
+    def segments(self, relations: Ints) -> Ints:
+        """Each relation's segment. One that has none gets the segment for any relation."""
         own = np.where((relations >= 0) & (relations + 1 < len(self.spare)), relations + 1, 0)
         return np.where(self.starts[own + 1] > self.starts[own], own, 0)
 
-    def top(self, shelves: Ints, count: int) -> tuple[Ints, Floats]:
-        """The first items of each shelf and their weights, [Q, at most count], padded."""
-        lengths = self.starts[shelves + 1] - self.starts[shelves]
+    def top(self, segments: Ints, count: int) -> tuple[Ints, Floats]:
+        """The first items of each segment and their weights, [Q, at most count], padded."""
+        lengths = self.starts[segments + 1] - self.starts[segments]
         place = np.arange(min(count, lengths.max(initial=0)))
         real = place < lengths[:, None]
-        at = np.where(real, self.starts[shelves, None] + place, 0)
+        at = np.where(real, self.starts[segments, None] + place, 0)
         return np.where(real, self.items[at], np.int32(PADDING)), np.where(real, self.weights[at], np.float32(0))
 
-    def weight(self, shelves: Ints, items: Ints) -> Floats:
-        """The weights of items [Q, P] on shelves [Q]. Padding weighs nothing."""
+    def weight(self, segments: Ints, items: Ints) -> Floats:
+        """The weights of items [Q, P] in segments [Q]. Padding weighs nothing."""
         keys, weights = self._by_key
-        wanted = paired(shelves[:, None], items)
+        wanted = paired(segments[:, None], items)
         at = np.searchsorted(keys, wanted)
-        return np.where(keys[at] == wanted, weights[at], self.spare[shelves, None] * (items >= 0))
+        return np.where(keys[at] == wanted, weights[at], self.spare[segments, None] * (items >= 0))
 
     @cached_property
     def totals(self) -> Floats:
-        """The weight on each shelf."""
+        """The total weight of each segment."""
         return np.diff(np.append(0, np.cumsum(self.weights, dtype=np.float64))[self.starts])
 
     @cached_property

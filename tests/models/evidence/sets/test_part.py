@@ -31,7 +31,7 @@ def chance(model, subject, item):
     return model.next_set(subject=subject, k=100).filter(object=item)["probability"].item()
 
 
-def test_habits_and_sequels_carry_over_to_subjects_added_later(model):
+def test_habits_and_follow_ups_carry_over_to_subjects_added_later(model):
     assert set(model.next_set(subject="ann", k=2)["object"]) == {"ink", "staple3"}
     assert chance(model, "ann", "ink") > 0.7 > 0.1 > chance(model, "bob", "ink")
 
@@ -64,14 +64,16 @@ def test_an_explanation_of_a_habit_counts_its_sets(model):
 def test_the_gathered_sums_equal_plain_ones():
     model = fitted("subject")
     history, tables = model.store.history, model.parts["sets"].tables
-    scene = SetContext.of(history, sequences(history), tables, set_queries(np.array([history.entities - 2]), 9), False)
-    slate, sets = scene.slate(100), scene.own
+    context = SetContext.of(
+        history, sequences(history), tables, set_queries(np.array([history.entities - 2]), 9), False
+    )
+    batch, sets = context.candidates(100), context.own
     sources, which = np.unique(sets.items, return_inverse=True)
     weights = np.bincount(which, 0.8**sets.holder + 0.95**sets.holder)
     assert len(sources) == 4
-    for item, sums in zip(slate.items[0, 2:], slate.sums[slate.rows[0, 2:]], strict=True):
+    for item, sums in zip(batch.items[0, 2:], batch.sums[batch.rows[0, 2:]], strict=True):
         ages = sets.holder[sets.items == item]
-        assert sums[:4].tolist() == pytest.approx([np.sum(fade**ages) for fade in c.FADES])
+        assert sums[:4].tolist() == pytest.approx([np.sum(fade**ages) for fade in c.DECAYS])
         assert sums[c.PATTERN] == np.sum(2**ages)
         for place, table in enumerate(tables.links):
             strengths = table.to(sources, item) * (sources != item)

@@ -11,22 +11,48 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel
 from foretell.graph.sets import Sets
+from foretell.learning.features import RAW, Feature, FeatureSchema
 from foretell.tasks.next_set.links import KEPT, ItemLinks, largest
 
-FADES = (0.5, 0.8, 0.95, 1.0)
+DECAYS = (0.5, 0.8, 0.95, 1.0)
 """What is left of a count after each later set."""
 PATTERN_SETS = 4
-SOURCES = 48
-"""How many of a subject's items put others forward through their links."""
-TABLES = 3
+LINK_TABLES = ("follows", "alike", "together")
+"""In the order of `SetStatistics.links`."""
 
-# Where each sum begins in a row. The first group is over the sets of the asked relation.
-FADED = 0
-SMALL, UNITS, PATTERN, LATEST, BEFORE, FIRST = range(len(FADES), len(FADES) + 6)
-ANY_LAST, ANY_FAST, ANY_SLOW, SEEDED, BLEND = range(FIRST + 1, FIRST + 6)
-FROM_LAST, FROM_ALL, STRONGEST_LAST, STRONGEST = (BLEND + 1 + TABLES * kind for kind in range(4))
-SUMS = STRONGEST + TABLES
+TABLES = len(LINK_TABLES)
+SUMS = FeatureSchema(
+    # Over the subject's sets of the asked relation that hold the item.
+    Feature("decayed", "habit", (RAW,) * len(DECAYS)),
+    Feature("small_sets", "habit"),  # each set counts for 1 / its size
+    Feature("repeats", "habit"),  # further events of the item within a set
+    Feature("pattern", "habit"),  # a bit for each of the last PATTERN_SETS
+    Feature("latest", "habit"),  # 1 + the age of the last set with the item, or 0
+    Feature("previous", "habit"),  # the same for the last but one
+    Feature("first", "habit"),
+    # Over its sets of any relation: the last one, and counts that decay fast and slowly.
+    Feature("any_last", "habit"),
+    Feature("any_fast", "habit"),
+    Feature("any_slow", "habit"),
+    Feature("popularity", "selection"),
+    Feature("blend", "selection"),
+    # For each table, the mean and the strongest link to the item from the last set's items, and from all.
+    Feature("from_last", "link", (RAW,) * TABLES),
+    Feature("from_all", "link", (RAW,) * TABLES),
+    Feature("strongest_last", "link", (RAW,) * TABLES),
+    Feature("strongest", "link", (RAW,) * TABLES),
+)
+DECAYED, SMALL_SETS, REPEATS, PATTERN = map(SUMS.column, ("decayed", "small_sets", "repeats", "pattern"))
+LATEST, PREVIOUS, FIRST = map(SUMS.column, ("latest", "previous", "first"))
+ANY_LAST, ANY_FAST, ANY_SLOW = map(SUMS.column, ("any_last", "any_fast", "any_slow"))
+POPULARITY, BLEND = map(SUMS.column, ("popularity", "blend"))
+FROM_LAST, FROM_ALL, STRONGEST_LAST, STRONGEST = LINK_SUMS = tuple(
+    map(SUMS.column, ("from_last", "from_all", "strongest_last", "strongest"))
+)
+RECENT, COUNT = (DECAYED + DECAYS.index(decay) for decay in (0.8, 1.0))
 
+_WIDTH = len(SUMS)
+_SOURCES = 48  # of a subject's items propose others through their links
 _LINK_WEIGHTS = (0.5, 0.3, 0.3)
 
 
@@ -35,92 +61,109 @@ class Candidates(NamedTuple):
     """[Q + 1] where each query's rows begin."""
     items: Ints
     sums: Floats
-    """[rows, SUMS]. LATEST, BEFORE and FIRST are 1 + the age of the last, last but one and first set with it."""
+    """[rows, SUMS]."""
 
 
 @kernel
 def gather(
-    own: Sets, whole: Sets, tables: tuple[ItemLinks, ...], seeds: Ints, weights: Floats, others: int, places: Ints
+    own: Sets,
+    any_relation: Sets,
+    tables: tuple[ItemLinks, ...],
+    seeds: Ints,
+    weights: Floats,
+    others: int,
+    places: Ints,
 ) -> Candidates:
-    """`own` are the sets of the asked relation and `whole` those of any. `seeds` [Q, P] are popular items with
-    their `weights`, `others` is how many to add to the subject's own, and `places` is zeroed scratch for all ids.
+    """Each query's own items, and `others` more.
+
+    `own` are the sets of the asked relation. `seeds` [Q, P] are popular items with their `weights`. `places` is zeroed
+    scratch for all ids.
     """
     queries = len(seeds)
-    room = len(own.items) + len(whole.items) + queries * others
+    room = len(own.items) + len(any_relation.items) + queries * others
     bounds, items = np.zeros(queries + 1, np.int64), np.empty(room, np.int32)
-    found = np.empty((room, SUMS), np.float32)
-    room += seeds.shape[1] + TABLES * KEPT * SOURCES
-    met, sums, values = np.empty(room, np.int32), np.empty((room, SUMS), np.float32), np.empty(room, np.float32)
-    sources, chosen = np.empty(SOURCES, np.int64), np.empty(others, np.int64)
+    found = np.empty((room, _WIDTH), np.float32)
+    room += seeds.shape[1] + TABLES * KEPT * _SOURCES
+    row_items, sums, values = np.empty(room, np.int32), np.empty((room, _WIDTH), np.float32), np.empty(room, np.float32)
+    sources, chosen = np.empty(_SOURCES, np.int64), np.empty(others, np.int64)
     for q in range(queries):
-        owned = _count_own(own, whole, q, places, met, sums)
+        owned = _count_own(own, any_relation, q, places, row_items, sums)
         for place in range(owned):
-            values[place] = sums[place, ANY_SLOW] + sums[place, FADED + 1]
-        count = _follow(tables, sources[: largest(values, owned, sources)], values, owned, places, met, sums)
+            values[place] = sums[place, ANY_SLOW] + sums[place, RECENT]
+        count = _follow_links(
+            tables, sources[: largest(values, owned, sources)], values, owned, places, row_items, sums
+        )
         for at in range(seeds.shape[1]):
             if seeds[q, at] >= 0:
-                count = _admit(seeds[q, at], count, places, met, sums)
-                sums[places[seeds[q, at]] - 1, SEEDED] += weights[q, at]
+                count = _admit(seeds[q, at], count, places, row_items, sums)
+                sums[places[seeds[q, at]] - 1, POPULARITY] += weights[q, at]
         for place in range(count):
-            blend = sums[place, SEEDED] + 0.2 * sums[place, FADED + 1] + 0.02 * sums[place, ANY_SLOW]
+            blend = sums[place, POPULARITY] + 0.2 * sums[place, RECENT] + 0.02 * sums[place, ANY_SLOW]
             for table in range(TABLES):
                 blend += _LINK_WEIGHTS[table] * (sums[place, FROM_ALL + table] + sums[place, FROM_LAST + table]) / 2
             values[place] = sums[place, BLEND] = blend
-            places[met[place]] = 0
+            places[row_items[place]] = 0
         bounds[q + 1] = bounds[q] + owned + largest(values[owned:], count - owned, chosen)
         for row in range(bounds[q + 1] - bounds[q]):
             place = row if row < owned else owned + chosen[row - owned]
-            items[bounds[q] + row] = met[place]
-            for column in range(SUMS):
+            items[bounds[q] + row] = row_items[place]
+            for column in range(_WIDTH):
                 found[bounds[q] + row, column] = sums[place, column]
     return Candidates(bounds, items[: bounds[queries]], found[: bounds[queries]])
 
 
 @lean_kernel
-def _admit(item: int, count: int, places: Ints, met: Ints, sums: Floats) -> int:
+def _admit(item: int, count: int, places: Ints, row_items: Ints, sums: Floats) -> int:
     """Give the item an empty row if it has none. Returns the number of rows."""
     if places[item]:
         return count
-    met[count], places[item] = item, count + 1
-    for column in range(SUMS):
+    row_items[count], places[item] = item, count + 1
+    for column in range(_WIDTH):
         sums[count, column] = 0
     return count + 1
 
 
 @kernel
-def _count_own(own: Sets, whole: Sets, q: int, places: Ints, met: Ints, sums: Floats) -> int:
+def _count_own(own: Sets, any_relation: Sets, q: int, places: Ints, row_items: Ints, sums: Floats) -> int:
+    """Fill the habit sums of query `q`. Returns the number of rows."""
     count = 0
-    left = np.ones(len(FADES), np.float32)
+    left = np.ones(len(DECAYS), np.float32)
     for which in range(own.bounds[q], own.bounds[q + 1]):
         age, size = which - own.bounds[q], own.starts[which + 1] - own.starts[which]
         for at in range(own.starts[which], own.starts[which + 1]):
-            count = _admit(own.items[at], count, places, met, sums)
+            count = _admit(own.items[at], count, places, row_items, sums)
             place = places[own.items[at]] - 1
-            for fade in range(len(FADES)):
-                sums[place, FADED + fade] += left[fade]
-            sums[place, SMALL] += left[1] / size
-            sums[place, UNITS] += left[1] * (own.repeats[at] - 1)
+            for decay in range(len(DECAYS)):
+                sums[place, DECAYED + decay] += left[decay]
+            sums[place, SMALL_SETS] += left[1] / size
+            sums[place, REPEATS] += left[1] * (own.repeats[at] - 1)
             sums[place, PATTERN] += 1 << age if age < PATTERN_SETS else 0
-            if not sums[place, BEFORE]:
-                sums[place, BEFORE if sums[place, LATEST] else LATEST] = age + 1
+            if not sums[place, PREVIOUS]:
+                sums[place, PREVIOUS if sums[place, LATEST] else LATEST] = age + 1
             sums[place, FIRST] = age + 1
-        for fade in range(len(FADES)):
-            left[fade] = max(left[fade] * FADES[fade], 1e-12)
+        for decay in range(len(DECAYS)):
+            left[decay] = max(left[decay] * DECAYS[decay], 1e-12)
     fast = slow = 1.0
-    for which in range(whole.bounds[q], whole.bounds[q + 1]):
-        for at in range(whole.starts[which], whole.starts[which + 1]):
-            count = _admit(whole.items[at], count, places, met, sums)
-            place = places[whole.items[at]] - 1
-            sums[place, ANY_LAST] += which == whole.bounds[q]
+    for which in range(any_relation.bounds[q], any_relation.bounds[q + 1]):
+        for at in range(any_relation.starts[which], any_relation.starts[which + 1]):
+            count = _admit(any_relation.items[at], count, places, row_items, sums)
+            place = places[any_relation.items[at]] - 1
+            sums[place, ANY_LAST] += which == any_relation.bounds[q]
             sums[place, ANY_FAST] += fast
             sums[place, ANY_SLOW] += slow
-        fast, slow = max(fast * FADES[0], 1e-12), slow * FADES[2]
+        fast, slow = max(fast * DECAYS[0], 1e-12), slow * DECAYS[2]
     return count
 
 
 @lean_kernel
-def _follow(
-    tables: tuple[ItemLinks, ...], sources: Ints, weights: Floats, count: int, places: Ints, met: Ints, sums: Floats
+def _follow_links(
+    tables: tuple[ItemLinks, ...],
+    sources: Ints,
+    weights: Floats,
+    count: int,
+    places: Ints,
+    row_items: Ints,
+    sums: Floats,
 ) -> int:
     """Add up the links from the rows `sources`: their mean and their strongest, of all and of the last set's."""
     total = in_last = 1e-9
@@ -130,14 +173,14 @@ def _follow(
     for table in range(TABLES):
         starts, targets, strengths = tables[table]
         for source in sources:
-            item = met[source]
+            item = row_items[source]
             weight, last = np.float32(weights[source] / total), np.float32(sums[source, ANY_LAST] / in_last)
             if item + 1 < len(starts):
                 for at in range(starts[item], starts[item + 1]):
                     target, strength = targets[at], strengths[at]
                     if target != item:
                         if not places[target]:
-                            count = _admit(target, count, places, met, sums)
+                            count = _admit(target, count, places, row_items, sums)
                         place = places[target] - 1
                         sums[place, FROM_ALL + table] += weight * strength
                         sums[place, FROM_LAST + table] += last * strength

@@ -11,7 +11,7 @@ from foretell.models.evidence.sets.features import PATTERNS, ItemBatch, ItemEvid
 from foretell.tasks.next_set.examples import SetExamples
 
 AGES = 4
-"""Without a shared clock, the head is told how many sets came after the one it trains on. A forecast has none."""
+"""Without a shared clock, the head's context is the number of sets after the one it trains on. A forecast has none."""
 
 _ITEMS, _RELATIONS = 512, 256
 _LEAST = 30  # sets, for a vector of one's own
@@ -19,6 +19,8 @@ _LEAST = 30  # sets, for a vector of one's own
 
 @dataclass(frozen=True)
 class Encoder:
+    """The items and relations that have a vector."""
+
     items: Ints
     """Sorted ids."""
     relations: Ints
@@ -38,10 +40,10 @@ class Encoder:
     def contexts(self) -> int:
         return AGES + len(self.relations)
 
-    def inputs(self, scene: SetContext, slate: ItemBatch, evidence: ItemEvidence, ages: Ints) -> Inputs:
-        tokens = np.stack([evidence.pattern, _code(self.items, slate.items, 1 + PATTERNS)], axis=2)
-        contexts = np.stack([ages, _code(self.relations, scene.queries.relation, AGES)], axis=1)
-        return Inputs(evidence.stacked(), tokens.astype(np.uint16), contexts.astype(np.int32))
+    def inputs(self, context: SetContext, batch: ItemBatch, evidence: ItemEvidence, ages: Ints) -> Inputs:
+        tokens = np.stack([evidence.pattern, _code(self.items, batch.items, 1 + PATTERNS)], axis=2)
+        contexts = np.stack([ages, _code(self.relations, context.queries.relation, AGES)], axis=1)
+        return Inputs(evidence.features, tokens.astype(np.uint16), contexts.astype(np.int32))
 
 
 def _commonest(ids: Ints, count: int) -> Ints:

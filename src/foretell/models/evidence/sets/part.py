@@ -10,21 +10,23 @@ from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
 from foretell.graph.sets import sequences
 from foretell.learning.odds import sigmoid
-from foretell.models.evidence.sets.attribution import account, popular
+from foretell.models.evidence.sets.attribution import attribute, popularity_reason
 from foretell.models.evidence.sets.features import OTHERS, SPECIAL, ItemBatch, SetContext
 from foretell.models.evidence.sets.inputs import Encoder
 from foretell.models.evidence.sets.tables import SetStatistics
-from foretell.models.evidence.sets.training import InclusionHead, fit_weigher
+from foretell.models.evidence.sets.training import InclusionHead, fit_inclusion_head
 from foretell.models.evidence.settings import Evidence
 from foretell.tasks.explain import Attribution, Reason
 from foretell.tasks.fitting import FitJob
-from foretell.tasks.next_set.asking import bounded
+from foretell.tasks.next_set.asking import clip_chances
 from foretell.tasks.next_set.examples import SetCorpus
 from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
 
 
 @dataclass(frozen=True)
 class SetEvidence:
+    """The fitted part. `candidates` is how many items each query scores beside the subject's own."""
+
     tables: SetStatistics
     encoder: Encoder
     weigher: InclusionHead | None
@@ -36,7 +38,7 @@ class SetEvidence:
         history = job.history
         corpus = SetCorpus.of(history, job.seed)
         encoder = Encoder.of(corpus.examples, corpus.sequences.by_relation)
-        weigher = fit_weigher(settings, history, corpus, encoder, job.seed)
+        weigher = fit_inclusion_head(settings, history, corpus, encoder, job.seed)
         tables = SetStatistics.count(corpus.sequences, corpus.owners, history.kind != "sequences")
         return cls(tables, encoder, weigher, settings.candidates)
 
@@ -45,36 +47,38 @@ class SetEvidence:
         return self.tables.catalogue
 
     def include(self, history: History, queries: Rows) -> Inclusion:
-        scene = self._scene(history, queries)
-        slate = scene.slate(self.candidates)
-        unlisted = scene.unlisted(slate)
-        logits = self._logits(scene, slate, unlisted).astype(np.float64)
-        items = slate.items[:, SPECIAL:]
+        context = self._context(history, queries)
+        batch = context.candidates(self.candidates)
+        unlisted = context.unlisted(batch)
+        logits = self._logits(context, batch, unlisted).astype(np.float64)
+        items = batch.items[:, SPECIAL:]
         chances, counts = sigmoid(logits[:, SPECIAL:]) * (items >= 0), np.exp(logits[:, :SPECIAL])
         return Inclusion(items, chances, counts[:, OTHERS] / unlisted, chances.sum(axis=1) + counts.sum(axis=1))
 
     def explain(self, history: History, query: Rows) -> Attribution:
         item = int(query.object[0])
-        scene = self._scene(history, query._replace(relation=np.maximum(query.relation, OPEN)))
-        slate = scene.slate(self.candidates)
-        unlisted = scene.unlisted(slate)
-        if item >= 0 and item in slate.items[0]:
-            column = int(np.argmax(slate.items[0] == item))
-            return account(scene, slate, column, lambda some: bounded(sigmoid(self._logits(scene, some, unlisted))))
+        context = self._context(history, query._replace(relation=np.maximum(query.relation, OPEN)))
+        batch = context.candidates(self.candidates)
+        unlisted = context.unlisted(batch)
+        if item >= 0 and item in batch.items[0]:
+            column = int(np.argmax(batch.items[0] == item))
+            return attribute(
+                context, batch, column, lambda some: clip_chances(sigmoid(self._logits(context, some, unlisted)))
+            )
         # An item without history gets the weight of any that is not in the catalogue.
         item = item if item >= 0 else history.entities
-        weight = self.catalogue.weight(scene.shelves, np.array([[item]]))[0]
-        chance = float(bounded(weight * self.include(history, scene.queries).scale)[0])
+        weight = self.catalogue.weight(context.segments, np.array([[item]]))[0]
+        chance = float(clip_chances(weight * self.include(history, context.queries).scale)[0])
         words = "Nothing in {subject}'s latest sets points to {object}, so only its popularity counts."
-        reasons = [Reason("habit", words, 0.0, {}), popular(scene, item, 0.0)]
+        reasons = [Reason("habit", words, 0.0, {}), popularity_reason(context, item, 0.0)]
         return Attribution(chance, reasons, np.empty(0, np.int32), np.empty(0), [])
 
-    def _scene(self, history: History, queries: Rows) -> SetContext:
+    def _context(self, history: History, queries: Rows) -> SetContext:
         return SetContext.of(history, sequences(history), self.tables, queries, self.encoder.related)
 
-    def _logits(self, scene: SetContext, slate: ItemBatch, unlisted: Floats) -> Floats:
-        evidence = scene.evidence(slate, unlisted)
+    def _logits(self, context: SetContext, batch: ItemBatch, unlisted: Floats) -> Floats:
+        evidence = context.evidence(batch, unlisted)
         if self.weigher is None:
             return evidence.prior
-        inputs = self.encoder.inputs(scene, slate, evidence, np.zeros(scene.queries.size, np.int32))
+        inputs = self.encoder.inputs(context, batch, evidence, np.zeros(context.queries.size, np.int32))
         return self.weigher(inputs, evidence.prior)

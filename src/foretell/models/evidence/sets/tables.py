@@ -1,4 +1,4 @@
-"""What the fit learns about items by counting. These are weights: no update changes them."""
+"""Statistics of the items, counted in the fit. No update changes them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,15 +6,26 @@ from typing import Self
 
 import numpy as np
 
-from foretell.base.arrays import Array, Bools, Floats, Ints
+from foretell.base.arrays import Array, Bools, Floats, Ints, paired, parted
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.sets import Sequences, Sets
 from foretell.tasks.next_set.links import ItemLinks, links, transitions
-from foretell.tasks.next_set.popularity import shares
+from foretell.tasks.next_set.popularity import item_prior
 from foretell.tasks.next_set.protocol import ItemPrior
 
-TRAITS = ("share", "recent", "latest", "small", "reach", "fresh", "again", "stays", "lateness", "company")
-"""The columns of `SetStatistics.traits`. Each is defined in `_traits`."""
+TRAITS = (
+    "share",  # of all sets that hold the item
+    "recent_share",  # the same, weighted by recency
+    "latest_share",  # weighted more steeply
+    "small_set_share",  # weighted by recency, over the set's size
+    "subject_share",  # of the subjects that have had it
+    "adoption",  # how often it has lately been new to a subject
+    "repeat_rate",  # in the sets after a subject first had it
+    "carry_over",  # from one set to the next
+    "lateness",  # the mean recency of its sets
+    "set_size",  # the harmonic mean size of its sets
+)
+"""The columns of `SetStatistics.traits`: logarithms of these statistics, centred."""
 
 _MEAN_COSINE = 0.04
 
@@ -33,30 +44,30 @@ class SetStatistics:
     """Few sets come later than this after the one before. A longer wait counts as this long."""
 
     @classmethod
-    def count(cls, sequences: Sequences, owners: Rows, ordered: bool) -> Self:
-        """From the sets of `owners` before their times. `ordered` says that all share one clock."""
+    def count(cls, sequences: Sequences, owners: Rows, shared_clock: bool) -> Self:
+        """From the sets of `owners` before their times. `shared_clock` says that all share one clock."""
         sets = sequences.before(owners)
-        catalogue = shares(sets, owners.relation, _recency(sets, ordered))
+        catalogue = item_prior(sets, owners.relation, _recency(sets, shared_clock))
         waits = (sets.first[:-1] - sets.last[1:])[sets.age[1:] > 0]
         longest_wait = max(float(np.quantile(waits, 0.995)), 1) if len(waits) else 1.0
         if sequences.by_relation:
             sets = sequences.before(owners.take(owners.relation == OPEN))
-        recency = _recency(sets, ordered)
+        recency = _recency(sets, shared_clock)
         items, place = np.unique(sets.items, return_inverse=True)
 
         # Each subject's distinct items. As the latest set comes first, so does an item's latest occurrence.
         holder = sets.holder
-        keys = sets.query[holder] << 32 | sets.items
+        keys = paired(sets.query[holder], sets.items)
         order = np.argsort(keys, kind="stable")
         latest = np.diff(keys[order], prepend=-1) != 0
-        owner, owned = keys[order[latest]] >> 32, sets.items[order[latest]]
+        owner, owned = parted(keys[order[latest]])
         starts = np.searchsorted(owner, np.arange(len(sets.bounds)))
         alike = links(owned, owner, starts, owned, np.maximum(np.diff(starts), 1) ** -0.5, 0.5)
 
         follows = transitions(sets, np.sqrt(recency) / np.sqrt(sets.sizes))
         together = links(sets.items, holder, sets.starts, sets.items, np.sqrt(recency) / np.sqrt(sets.sizes), 0.5)
         traits = _traits(sets, recency, place, len(items) + 1, order, latest)
-        return cls(catalogue, items, traits, (follows, _relative(alike), _relative(together)), longest_wait)
+        return cls(catalogue, items, traits, (follows, _rescaled(alike), _rescaled(together)), longest_wait)
 
     def places(self, items: Ints) -> Ints:
         """Each item's row in `traits`."""
@@ -69,22 +80,22 @@ class SetStatistics:
         return places
 
 
-def _relative(table: ItemLinks) -> ItemLinks:
+def _rescaled(table: ItemLinks) -> ItemLinks:
     """Cosines rise as data accumulates, so they are scaled to a fixed mean."""
     total = max(float(table.strengths.sum(dtype=np.float64)), 1e-9)
     return table._replace(strengths=table.strengths * np.float32(_MEAN_COSINE * len(table.strengths) / total))
 
 
-def _recency(sets: Sets, ordered: bool) -> Floats:
+def _recency(sets: Sets, shared_clock: bool) -> Floats:
     """Each set's weight, at most 1: by the share of all sets that came later, or by the subject's own."""
-    if not ordered:
+    if not shared_clock:
         return 0.5 ** np.minimum(sets.age, 12)
     later = len(sets.last) - np.searchsorted(np.sort(sets.last), sets.last, "right")
     return np.exp(-5 * later / max(len(later), 1))
 
 
 def _traits(sets: Sets, recency: Floats, place: Ints, size: int, order: Ints, latest: Bools) -> Floats:
-    """`order` sorts the sets' items by subject and item, and `latest` marks where each such run begins."""
+    """[size, TRAITS]. `order` sorts the sets' items by subject and item, and `latest` marks each run's start."""
     holder = sets.holder
     age = sets.age[holder]
 
@@ -102,15 +113,17 @@ def _traits(sets: Sets, recency: Floats, place: Ints, size: int, order: Ints, la
     count = total(None)
     columns = {
         "share": share(np.ones(len(recency))),
-        "recent": share(recency),
-        "latest": share(recency**4),
-        "small": share(recency**2 / sets.sizes),
-        "reach": np.log(total(None, earliest) / max(int(np.count_nonzero(sets.lengths)), 1) + 1e-5),
-        "fresh": np.log(total(recency[holder[earliest]] ** 2, earliest) / max(float(recency @ recency), 1e-9) + 1e-5),
-        "again": rate(total(None, later), total(age[earliest], earliest), 30),
-        "stays": rate(total(age[earlier] - age[later] == 1, later), total(age > 0), 15),
+        "recent_share": share(recency),
+        "latest_share": share(recency**4),
+        "small_set_share": share(recency**2 / sets.sizes),
+        "subject_share": np.log(total(None, earliest) / max(int(np.count_nonzero(sets.lengths)), 1) + 1e-5),
+        "adoption": np.log(
+            total(recency[holder[earliest]] ** 2, earliest) / max(float(recency @ recency), 1e-9) + 1e-5
+        ),
+        "repeat_rate": rate(total(None, later), total(age[earliest], earliest), 30),
+        "carry_over": rate(total(age[earlier] - age[later] == 1, later), total(age > 0), 15),
         "lateness": rate(total(recency[holder]), count, 5),
-        "company": -rate(total(1 / sets.sizes[holder]), count, 5),
+        "set_size": -rate(total(1 / sets.sizes[holder]), count, 5),
     }
     # Centred, because levels drift with the amount of data, and the head trains on tables from a part of it.
     traits = np.stack([columns[name] for name in TRAITS], axis=1)

@@ -1,15 +1,15 @@
-"""Juries: known entities that the unseen effect should resemble, each in its own way. They vote for their values."""
+"""Voters: known entities that the unseen effect should resemble, in groups. Each votes for its own values."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints
-from foretell.tasks.effects.graph import CaseGraph, thinned
+from foretell.tasks.effects.graph import CaseGraph, even_sample
 from foretell.tasks.effects.question import EffectQuery, RetrievedCases
-from foretell.tasks.effects.similarity import resemblance
+from foretell.tasks.effects.similarity import compare_causes
 
-JURIES = {
+GROUPS = {
     "other_effects": "the cause's other effects",
     "other_effects_alike": "those, by how far they have the properties asked for",
     "other_effects_closest": "the same, more sharply",
@@ -23,11 +23,11 @@ JURIES = {
     "neighbours": "whatever the cause is linked to",
     "neighbours_alike": "those, by their properties",
 }
-TELLING = 12
-"""How many of the cause's facts have a jury of their own: the effects of the causes that share the fact."""
-PRIOR = 4.0
-"""How many cases such a jury needs to count for half."""
-FEW = 4
+KEY_FACTS = 12
+"""How many of the cause's most informative facts have a group of their own: the effects of the causes that share it."""
+KEY_FACT_PRIOR = 4.0
+"""How many cases such a group needs to count for half."""
+FEW_PROPERTIES = 4
 """Up to this many properties are a selection. A longer list is taken to describe the effect about in full."""
 
 _COMPARED = 1024  # causes
@@ -35,29 +35,31 @@ _SIBLINGS = _NEIGHBOURS = 128
 _PEERS = 64  # for each of the rarest properties that were asked for
 _RAREST = 3
 _EFFECTS = 3  # of each similar cause
-_BALLOTS = 8000  # facts of similar causes' effects
+_VOTES = 8000  # facts of similar causes' effects
 
 
-class Panel(NamedTuple):
+class Voters(NamedTuple):
+    """The M voters for one question."""
+
     cases: RetrievedCases
     """The cause's own, and then the others, the nearest first."""
     members: Ints
     """[M]: the cases' effects, and then peers and neighbours."""
     weights: Floats
-    """[M, juries + TELLING]."""
+    """[M, GROUPS + KEY_FACTS]: each member's weight in each group."""
 
 
-def empanel(graph: CaseGraph, question: EffectQuery) -> Panel:
+def select_voters(graph: CaseGraph, question: EffectQuery) -> Voters:
     cases, nearness, shared = _cases(graph, question)
-    parts = cases.effects, _peers(graph, question), thinned(np.unique(question.cause.values), _NEIGHBOURS)
+    parts = cases.effects, _peers(graph, question), even_sample(np.unique(question.cause.values), _NEIGHBOURS)
     members, count = np.concatenate(parts), len(nearness)
-    alike = _likeness(graph, members, question.properties) if question.told else np.ones(len(members))
+    alike = _property_match(graph, members, question.properties) if question.told else np.ones(len(members))
     near, own, other, neighbour = np.zeros((4, len(members)))
     near[:count] = nearness / max(nearness.max(initial=0), 1e-9)
     own[:count] = cases.causes == question.cause.entity
     other[:count] = 1 - own[:count]
     neighbour[count + len(parts[1]) :] = 1
-    juries = {
+    groups = {
         "other_effects": own,
         "other_effects_alike": own * alike**0.5,
         "other_effects_closest": own * alike**2,
@@ -71,17 +73,17 @@ def empanel(graph: CaseGraph, question: EffectQuery) -> Panel:
         "neighbours": neighbour,
         "neighbours_alike": neighbour * alike,
     }
-    weights = np.zeros((len(members), len(JURIES) + TELLING), np.float32)
-    weights[:, : len(JURIES)] = np.stack([juries[name] for name in JURIES], axis=1)
-    weights[:count, len(JURIES) :] = shared
+    weights = np.zeros((len(members), len(GROUPS) + KEY_FACTS), np.float32)
+    weights[:, : len(GROUPS)] = np.stack([groups[name] for name in GROUPS], axis=1)
+    weights[:count, len(GROUPS) :] = shared
     weights[weights < 1e-6] = 0  # subnormal numbers are very slow
-    return Panel(cases, members, weights)
+    return Voters(cases, members, weights)
 
 
 def _cases(graph: CaseGraph, question: EffectQuery) -> tuple[RetrievedCases, Floats, Bools]:
-    """The cause's own cases and then the nearest others; how near each is; and the telling facts that each shares."""
+    """The cause's own cases and then the nearest others; how near each is; and the key facts that each shares."""
     cause, links = question.cause, graph.links(question.link)
-    found = resemblance(graph, cause, question.link, _COMPARED)
+    found = compare_causes(graph, cause, question.link, _COMPARED)
     rarity = np.log1p(graph.size / np.maximum(found.holders, 1))
     exact = found.shared @ rarity / max(rarity.sum(), 1e-9)
     # A cause with far more facts than this one shares some of them by chance.
@@ -89,15 +91,15 @@ def _cases(graph: CaseGraph, question: EffectQuery) -> tuple[RetrievedCases, Flo
     nearness = (exact + found.similarity) / breadth**0.25
     near = np.argsort(-nearness, kind="stable")
     which, effects = links.sample(found.causes[near], _EFFECTS)
-    affordable = max(16, int(np.searchsorted(np.cumsum(graph.outdegrees[effects]), _BALLOTS)))
+    affordable = max(16, int(np.searchsorted(np.cumsum(graph.outdegrees[effects]), _VOTES)))
     near, effects = near[which[:affordable]], effects[:affordable]
     own = links.sample(links.place_of(cause.entity), _SIBLINGS)[1]
 
     shared = found.shared[near]
     sharing = shared.sum(axis=0)
-    telling = np.argsort(-rarity * sharing / (sharing + PRIOR), kind="stable")[:TELLING]
-    facts = np.zeros((len(own) + len(near), TELLING), bool)
-    facts[len(own) :, : len(telling)] = shared[:, telling]
+    key_facts = np.argsort(-rarity * sharing / (sharing + KEY_FACT_PRIOR), kind="stable")[:KEY_FACTS]
+    facts = np.zeros((len(own) + len(near), KEY_FACTS), bool)
+    facts[len(own) :, : len(key_facts)] = shared[:, key_facts]
     cases = RetrievedCases(
         np.concatenate([np.full(len(own), cause.entity, np.int32), links.causes[found.causes[near]]]),
         np.concatenate([own, effects]),
@@ -111,12 +113,10 @@ def _peers(graph: CaseGraph, question: EffectQuery) -> Ints:
     if not question.told:
         return np.empty(0, np.int32)
     rarest = question.properties[np.argsort(graph.holders[question.properties], kind="stable")[:_RAREST]]
-    return np.unique(
-        np.concatenate([thinned(graph.values(p ^ graph.edges.inverse_bit).ids, _PEERS) for p in rarest.tolist()])
-    )
+    return np.unique(np.concatenate([even_sample(graph.values(graph.inverse(p)).ids, _PEERS) for p in rarest.tolist()]))
 
 
-def _likeness(graph: CaseGraph, members: Ints, properties: Ints) -> Floats:
+def _property_match(graph: CaseGraph, members: Ints, properties: Ints) -> Floats:
     """How far each member has the properties asked for, the rare ones above all. The best member gets 1.
 
     Its other properties count against it only beside a long list: asking about two does not deny the rest.
@@ -124,7 +124,7 @@ def _likeness(graph: CaseGraph, members: Ints, properties: Ints) -> Floats:
     rarity = np.log1p(graph.size / np.maximum(graph.holders, 1))
     common = rarity[properties] @ (graph.runs(members, properties[:, None])[1] > 0)
     alike = common**3
-    if len(properties) > FEW:
+    if len(properties) > FEW_PROPERTIES:
         which, held = graph.properties_of(members)
         alike /= np.maximum(np.bincount(which, rarity[held], len(members)), common + 1e-9)
     return alike / max(alike.max(initial=0), 1e-9)

@@ -1,4 +1,4 @@
-"""Candidates for each property of an effect, with the votes of juries, paths and frequencies for them."""
+"""Candidates for each property of an effect, with the votes of similar entities, paths and frequencies for them."""
 
 from functools import partial
 from typing import NamedTuple
@@ -8,14 +8,12 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.graph.paths import STOP
 from foretell.graph.ranking import PADDING
-from foretell.models.evidence.effects.juries import JURIES, TELLING, empanel
-from foretell.tasks.effects.graph import CaseGraph, spaced, thinned
-from foretell.tasks.effects.paths import PathEnds, PathRules, PathSearch, learn, reach
+from foretell.models.evidence.effects.voters import GROUPS, KEY_FACTS, select_voters
+from foretell.tasks.effects.graph import CaseGraph, even_sample, sample_spans
+from foretell.tasks.effects.paths import PathEnds, PathRules, PathSearch, follow_paths, learn_paths
 from foretell.tasks.effects.question import EffectQuery, RetrievedCases
 from foretell.tasks.effects.reuse import with_reuse
-from foretell.tasks.effects.votes import ValueVotes, count_votes, fitting
-
-CANDIDATES = 47
+from foretell.tasks.effects.votes import ValueVotes, check_types, count_votes
 
 PATHS = {
     "path_walks": "Σ score × walks, which is EvCBR's base score",
@@ -31,10 +29,10 @@ OTHERS = {
     "usual": "its share among the link's effects",
     "frequent": "its share among all entities",
 }
-COLUMNS = {name: place for place, name in enumerate((*PATHS, *OTHERS, *JURIES))}
-"""The columns of the votes. Those of the telling facts follow."""
+COLUMNS = {name: place for place, name in enumerate((*PATHS, *OTHERS, *GROUPS))}
+"""The columns of the votes. Those of the key facts follow."""
 
-# The blend that picks the candidates, and that the head learns to correct: shares of a jury, and plain votes.
+# The blend that picks the candidates, and that the head learns to correct: shares of a group's votes, and plain votes.
 _SHARES = {
     "other_effects_alike": 1.0,
     "closest_cases": 0.5,
@@ -45,13 +43,14 @@ _SHARES = {
 }
 _PLAIN = {"own_value": 0.02, "usual": 0.3, "frequent": 0.05}
 
-_WIDTH = len(COLUMNS) + TELLING
-_VALUES = 64  # of one juror under one property
+_WIDTH = len(COLUMNS) + KEY_FACTS
+_VALUES = 64  # of one voter under one property
 _NEIGHBOURS = 128
 _USUAL = 96  # values of a property among all effects of the link
+_FREQUENT = 47  # and among all entities
 _SEARCH = PathSearch(cases=10, values=2, each=16, kept=16, best=8, edges=64)
 _PATH_CASES = 200  # among which the search takes the first that have a property
-_REACH = 512
+_EDGES = 512  # of a step from the cause
 
 
 class ValueEvidence(NamedTuple):
@@ -60,7 +59,7 @@ class ValueEvidence(NamedTuple):
     ids: Ints
     """[P, C], with PADDING."""
     sums: Floats
-    """[P, C, W]: the votes under each of COLUMNS, and then under each telling fact."""
+    """[P, C, W]: the votes under each of COLUMNS, and then under each key fact."""
     totals: Floats
     """[P, W]: the weight of the voters that have the property at all."""
     blend: Floats
@@ -72,27 +71,28 @@ class ValueEvidence(NamedTuple):
     reached: PathEnds
 
 
-def gather(graph: CaseGraph, question: EffectQuery, seed: int) -> ValueEvidence:
+def gather(graph: CaseGraph, question: EffectQuery, candidates: int, seed: int) -> ValueEvidence:
+    """The best `candidates` values of each property by the blend, with their votes."""
     cause, properties = question.cause, question.properties
-    cases, members, weights = empanel(graph, question)
-    jurors = np.pad(weights, ((0, 0), (_WIDTH - weights.shape[1], 0)))
+    cases, members, weights = select_voters(graph, question)
+    member_weights = np.pad(weights, ((0, 0), (_WIDTH - weights.shape[1], 0)))
     lows, lengths = graph.runs(members, properties[:, None])
-    totals = (lengths > 0).astype(np.float32) @ jurors
-    pair, edges = spaced(lows.ravel(), lengths.ravel(), _VALUES)
-    place, juror = np.divmod(pair, max(len(members), 1))
-    ballots = ValueVotes(place, graph.edges.others[edges], juror, np.ones(len(pair), np.float32))
+    totals = (lengths > 0).astype(np.float32) @ member_weights
+    pair, edges = sample_spans(lows.ravel(), lengths.ravel(), _VALUES)
+    place, member = np.divmod(pair, max(len(members), 1))
+    member_votes = ValueVotes(place, graph.edges.others[edges], member, np.ones(len(pair), np.float32))
 
     # Cases of the cause itself show best which paths hold for it, but a few are enough.
     few = (cases.causes != cause.entity) | (np.arange(len(cases.causes)) < _SEARCH.cases // 2)
     cases = cases.take(np.flatnonzero(few)[:_PATH_CASES])
-    rules = learn(graph, cases.causes, cases.effects, properties, cause.relations, _SEARCH, seed)
-    reached = reach(graph, cause, rules.steps, _REACH)
+    rules = learn_paths(graph, cases.causes, cases.effects, properties, cause.relations, _SEARCH, seed)
+    reached = follow_paths(graph, cause, rules.steps, _EDGES)
     rules, reached = with_reuse(graph, cases.take(slice(_SEARCH.cases)), properties, rules, reached)
     path_votes, path_weights = _path_votes(rules, reached)
     totals[:, COLUMNS["path_shares"]] = np.bincount(rules.property, rules.score, len(properties))
 
-    parts = (_other_votes(graph, question), ballots, path_votes)
-    voters = (np.eye(_WIDTH, dtype=np.float32), jurors, path_weights)
+    parts = (_other_votes(graph, question), member_votes, path_votes)
+    voters = (np.eye(_WIDTH, dtype=np.float32), member_weights, path_weights)
     firsts = np.cumsum([0, *map(len, voters)])
     numbered = (part._replace(voter=part.voter + first) for part, first in zip(parts, firsts, strict=False))
     votes = ValueVotes._make(np.concatenate(column) for column in zip(*numbered, strict=True))
@@ -101,8 +101,8 @@ def gather(graph: CaseGraph, question: EffectQuery, seed: int) -> ValueEvidence:
         mix[:, COLUMNS[name]] = weight / (totals[:, COLUMNS[name]] + 0.5)
     for name, weight in _PLAIN.items():
         mix[:, COLUMNS[name]] = weight
-    ids, sums = count_votes(votes, np.concatenate(voters), mix, CANDIDATES)
-    fits, counts = fitting(graph, cause, properties, ids)
+    ids, sums = count_votes(votes, np.concatenate(voters), mix, candidates)
+    fits, counts = check_types(graph, cause, properties, ids)
     blend = np.where(fits, np.vecdot(sums, mix[:, None]) + 1e-4, 0)
     blend /= np.maximum(blend.sum(axis=1, keepdims=True), 1e-9)
     return ValueEvidence(np.where(fits, ids, PADDING), sums, totals, blend, counts, cases, rules, reached)
@@ -126,11 +126,11 @@ def _path_votes(rules: PathRules, reached: PathEnds) -> tuple[ValueVotes, Floats
 def _other_votes(graph: CaseGraph, question: EffectQuery) -> ValueVotes:
     """Frequencies and the cause's own facts. The voter is the column that they go to."""
     cause, link, properties = question.cause, question.link, question.properties
-    usual = [graph.once(("usual", link, p), partial(_usual, graph, link, p)) for p in properties.tolist()]
+    usual = [graph.cached(("usual", link, p), partial(_usual, graph, link, p)) for p in properties.tolist()]
     values, columns, amounts = map(np.concatenate, zip(*usual, strict=True))
     places = np.arange(len(properties))
     own_place, own = np.nonzero(properties[:, None] == cause.relations)
-    neighbours = thinned(cause.values, _NEIGHBOURS)
+    neighbours = even_sample(cause.values, _NEIGHBOURS)
     counts = [len(own), len(neighbours) * len(places)]
     return ValueVotes(
         np.concatenate([places.repeat([len(ids) for ids, _, _ in usual]), own_place, places.repeat(len(neighbours))]),
@@ -143,6 +143,6 @@ def _other_votes(graph: CaseGraph, question: EffectQuery) -> ValueVotes:
 def _usual(graph: CaseGraph, link: tuple[int, ...], relation: int) -> tuple[Ints, Ints, Floats]:
     """Values, columns and amounts: each value's share among the link's effects, and among everything."""
     usual, frequent = graph.values_of_effects(link, relation), graph.values(relation)
-    shares = usual.counts[:_USUAL] / (usual.holders + 1), frequent.counts[:CANDIDATES] / (frequent.holders + 1)
+    shares = usual.counts[:_USUAL] / (usual.holders + 1), frequent.counts[:_FREQUENT] / (frequent.holders + 1)
     columns = np.repeat([COLUMNS["usual"], COLUMNS["frequent"]], [len(share) for share in shares])
-    return np.concatenate([usual.ids[:_USUAL], frequent.ids[:CANDIDATES]]), columns, np.concatenate(shares)
+    return np.concatenate([usual.ids[:_USUAL], frequent.ids[:_FREQUENT]]), columns, np.concatenate(shares)
