@@ -51,11 +51,12 @@ class FeatureSchema:
 
     def matrix(self, values: Mapping[str, Any], shape: tuple[int, ...]) -> Floats:
         """Raw values [*shape, F]. Each feature broadcasts to `shape`, and one of several columns has a further axis."""
-        columns = np.empty((len(self), *shape), np.float32)
+        # Filled in a layout where each column is contiguous, which is faster.
+        columns = np.moveaxis(np.empty((len(self), *shape), np.float32), 0, -1)
         for name, _, floors in self.features:
-            own = np.moveaxis(columns[self.column(name) :][: len(floors)], 0, -1)
-            (own[..., 0] if len(floors) == 1 else own)[...] = values[name]
-        return np.ascontiguousarray(np.moveaxis(columns, 0, -1))
+            first = self.column(name)
+            columns[..., first if len(floors) == 1 else slice(first, first + len(floors))] = values[name]
+        return np.ascontiguousarray(columns)
 
     def transformed(self, raw: Array) -> Floats:
         """What the head sees, [..., F], of raw values [..., F] or of contiguous records [...]."""
