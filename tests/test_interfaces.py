@@ -1,6 +1,7 @@
 """Python, the command line and HTTP offer the same methods, with the same options and defaults."""
 
 import inspect
+import typing
 from importlib import import_module
 
 import pytest
@@ -8,6 +9,7 @@ import typer
 
 import foretell as ft
 from foretell.backtesting.run import TASKS
+from foretell.base.declarations import REQUIRED
 from foretell.cli import app
 from foretell.forecaster.questions import QUESTIONS
 from foretell.server.questions import Endpoint
@@ -43,6 +45,25 @@ def test_a_question_has_the_same_options_everywhere(method):
     assert set(python) <= set(command)
     given = {name: str(value) for name, value in python.items() if value is not None}
     assert given == {name: str(command[name]) for name in given}
+
+
+@pytest.mark.parametrize("method", QUESTIONS)
+def test_what_is_read_from_the_source_is_what_python_has(method):
+    parameters = inspect.signature(getattr(ft.Forecaster, method)).parameters
+    for name, option in QUESTIONS[method].options.items():
+        default, annotation = parameters[name].default, parameters[name].annotation
+        assert option.default == (REQUIRED if default is inspect.Parameter.empty else default)
+        assert option.help, name
+        literals = [
+            kind for kind in (annotation, *typing.get_args(annotation)) if typing.get_origin(kind) is typing.Literal
+        ]
+        assert option.choices == (typing.get_args(literals[0]) if literals else ())
+
+
+def test_every_reading_option_is_a_flag_with_help():
+    offered = {p.name.removeprefix("reading_"): p.help for p in COMMANDS["inspect"].params if "reading_" in p.name}
+    assert list(offered) == list(defaults(ft.read))
+    assert all(text and f"    {name}: " in ft.read.__doc__ for name, text in offered.items())
 
 
 @pytest.mark.parametrize("verb", ["fit", "backtest", "extract"])

@@ -47,6 +47,11 @@ def test_each_question_gives_what_python_gives(cli, model):
         (("when", *ASKED, "--within", 3, "--after", 2), loaded.when(**asked, within=3, after=2)),
         (("outlook", "--within", 3, "--by", "rise"), loaded.outlook(within=3, by="rise")),
         (("rules", "-k", 2), loaded.rules(k=2)),
+        (("history", "g0m0", "-k", 3, "-t", 50), loaded.history("g0m0", 3, 50)),
+        (
+            ("next-set", "-s", "g0m0", "-s", "g1m1", "--new-only"),
+            loaded.next_set(subject=["g0m0", "g1m1"], new_only=True),
+        ),
         (("search", "G0"), loaded.search("g0")),
     ]:
         printed = cli(arguments[0], model, *arguments[1:], "--format", "json").out
@@ -97,7 +102,8 @@ def imported_by(*arguments):
 
 
 def test_only_what_is_needed_is_imported(model):
-    assert not imported_by("--help") & {"numpy", "polars", "numba", "torch"}
+    for command in ((), ("predict",)):
+        assert not imported_by(*command, "--help") & {"numpy", "polars", "numba", "torch"}
     assert not imported_by("predict", model, *ASKED) & {"torch", "matplotlib", "pandas", "fastapi"}
 
 

@@ -1,14 +1,11 @@
-import inspect
 import json
 
 import polars as pl
 import pytest
 
-import foretell as ft
 from foretell.forecaster.questions import QUESTIONS
 from foretell.models.registry import TASKS
 from foretell.server import limits
-from foretell.server.questions import Endpoint
 from tests import samples
 from tests.server.talking import call, post
 
@@ -38,6 +35,7 @@ def models(served, tmp_path_factory):
         ("events", "when", {"queries": [TRIPLE, PAIR | {"time": 20}], "within": 2.5}),
         ("events", "outlook", {"within": 5, "by": "rise", "relation": "visits"}),
         ("events", "next_set", {"subject": "g0m0", "k": 2}),
+        ("events", "next_set", {"subject": ["g0m0", "g1m1"], "exclude": "g0m1"}),
         ("events", "rules", {}),
         ("events", "history", {"name": "g0m0", "k": 4}),
         ("events", "search", {"text": "G1", "k": 3}),
@@ -61,11 +59,8 @@ def test_a_model_with_embeddings_lists_the_nearest(client_of, client):
     call(client, "nearest", 404, name="g0m0")
 
 
-def test_every_task_and_every_option_has_its_endpoint():
+def test_every_task_is_a_question():
     assert set(TASKS) <= set(QUESTIONS)
-    for name in QUESTIONS:
-        options = set(inspect.signature(getattr(ft.Forecaster, name)).parameters) - {"self"}
-        assert set(Endpoint(name).body.schema["properties"]) == options | {"format"}, name
 
 
 def test_views_come_as_json_or_as_their_page_and_tables_as_csv(models):
@@ -110,6 +105,10 @@ def test_only_what_the_model_answers_is_offered(client):
         ("when", TRIPLE, "within", "required"),
         ("when", TRIPLE | {"within": "7d"}, "within", "plain number"),
         ("when", TRIPLE | {"within": 10**9}, "within", "reach"),
+        ("predict", PAIR | {"exclude": ["g0m1", 1.5]}, "exclude[1]", "string"),
+        ("next_set", {"subject": ["g0m0"] * 1001, "k": 1000}, "k", "1,000,000"),
+        ("when", TRIPLE | {"within": 1, "after": "-1"}, "after", "negative"),
+        ("classify", {"labels": [{"node": "nobody", "label": "a"}]}, "labels", "Unknown node 'nobody'"),
         ("history", {"name": "nobody"}, "name", "nobody"),
     ],
 )

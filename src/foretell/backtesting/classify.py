@@ -11,7 +11,8 @@ from foretell.backtesting.plan import BacktestPlan, BacktestSplits, of_model, re
 from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError, whole_number
 from foretell.base.progress import track
-from foretell.forecaster.classify import End, read_labels
+from foretell.forecaster.classify import read_labels
+from foretell.forecaster.questions import End
 from foretell.forecaster.store import EventStore
 from foretell.graph.history import History
 from foretell.metrics.classes import class_f1, f1_scores

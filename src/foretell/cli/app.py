@@ -4,28 +4,38 @@ import atexit
 import gc
 import io
 import sys
-from importlib import import_module
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 import foretell as ft
 from foretell.base.errors import ForetellError
-
-_COMMANDS = {
-    "Start here": ("demo", "inspect", "backtest"),
-    "Keep a model": ("fit", "update", "serve"),
-    "Ask about events": ("predict", "when", "timeline", "outlook", "explain", "rules", "next_set", "classify"),
-    "Ask about facts": ("check", "doubtful", "effects", "explain_effects", "extract"),
-    "Look up": ("search", "history", "nearest", "embeddings"),
-    "At scale": ("batch",),
-}
+from foretell.cli.backtest import backtest
+from foretell.cli.batch import batch
+from foretell.cli.demo import demo
+from foretell.cli.extract import extract
+from foretell.cli.fit import fit, update
+from foretell.cli.inspect import inspect
+from foretell.cli.output import tell
+from foretell.cli.questions import command_for
+from foretell.cli.serve import serve
+from foretell.forecaster.questions import FACTS, QUESTIONS
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for panel, names in _COMMANDS.items():
-    for name in names:
-        command = getattr(import_module(f"foretell.cli.{name.removeprefix('explain_')}"), name)
-        app.command(name.replace("_", "-"), rich_help_panel=panel)(command)
+
+
+def _add(group: str, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        app.command(rich_help_panel=group)(command)
+
+
+_add("Start here", demo, inspect, backtest)
+_add("Keep a model", fit, update, serve)
+for question in QUESTIONS.values():
+    _add(question.group, command_for(question))
+_add(FACTS, extract)
+_add("At scale", batch)
 
 
 def _print_version(asked: bool) -> None:
@@ -58,7 +68,5 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="foretell")
     except ForetellError as error:
-        from foretell.cli.output import tell
-
         tell(f"Error: {error}")
         sys.exit(1)

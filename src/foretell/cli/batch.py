@@ -8,11 +8,14 @@ import typer
 import foretell as ft
 from foretell.cli import options as opt
 from foretell.cli.output import tell
+from foretell.forecaster.questions import QUESTIONS
+
+_BATCHED = ", ".join(name.replace("_", "-") for name, question in QUESTIONS.items() if question.batched)
 
 
 def batch(
     model: opt.ModelFile,
-    question: Annotated[str, typer.Argument(metavar="QUESTION", help="predict, when, next-set or check.")],
+    question: Annotated[str, typer.Argument(metavar="QUESTION", help=f"One of {_BATCHED}.")],
     source: Annotated[Path, typer.Argument(metavar="QUERIES", help="A folder of Parquet files, or one such file.")],
     target: Annotated[Path, typer.Argument(metavar="ANSWERS", help="A new folder.")],
     option: Annotated[

@@ -1,4 +1,4 @@
-"""`foretell fit`."""
+"""`foretell fit` and `foretell update`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -40,3 +40,21 @@ def fit(
     fitted.save(output)
     commands = ", ".join(fitted.methods).replace("_", "-")
     tell(f"Fitted {fitted.name} on {len(events):,} rows and saved it to {output}. It answers {commands}.")
+
+
+@reads_events
+def update(
+    model: opt.ModelFile,
+    data: opt.Sources,
+    reader: ReadingFlags,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write here, and leave MODEL as it is.")] = None,
+) -> None:
+    """Add events to a saved model, without a refit. They are read like the data it was fitted on."""
+    from foretell.storage.writer import sole_writer
+
+    target = output or model
+    with sole_writer(target):
+        fitted = ft.load(model)
+        events = reader.events(data, like=fitted.store.options)
+        fitted.update(events).save(target)
+    tell(f"Added {len(events):,} rows. {target} now holds {len(fitted.store.history):,}.")

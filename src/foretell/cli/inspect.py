@@ -34,24 +34,13 @@ def _show_columns(data: list[str], reader: ReadingFlags, output: opt.Format) -> 
     from foretell.results.text import printable, table
 
     found = preview(data[0], reader.options)
-    command = shlex.join(["foretell", "inspect", *data, *_flags({**found.suggested, **reader.options})])
+    flags = ReadingFlags({**found.suggested, **reader.options})
+    command = shlex.join(["foretell", "inspect", *data, *flags.as_arguments()])
     lines = Group(printable(f"{found.file} has these columns."), "", table(found.columns), "")
     show_result(lines, {"columns": found.columns}, output, suggested=dict(found.suggested))
     if output == opt.Format.table:  # outside rich, which would break a long command in two
         advice = f"Say which is which. A guess:\n  {printable(command)}"
         print(advice if found.suggested else "Say which is which, with --subject, --object and --time.")
-
-
-def _flags(options: Mapping[str, Any]) -> list[str]:
-    negatives = {"day_first": "--month-first", "header": "--no-header"}
-    flags = []
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if isinstance(value, bool):
-            flags.append(flag if value else negatives.get(name, f"{flag}="))
-        else:
-            flags += [word for item in (value if isinstance(value, list) else [value]) for word in (flag, str(item))]
-    return flags
 
 
 def _show_summary(events: "Events", output: opt.Format) -> None:

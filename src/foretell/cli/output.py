@@ -14,12 +14,8 @@ if TYPE_CHECKING:
 _SAID_ONCE = ("query", "time", "in_sample", "unknown")
 
 
-def show(frame: "pl.DataFrame", output: Format, marked: bool = True) -> None:
-    """Print an answer. CSV and JSON have every column; the table leaves out those that say nothing.
-
-    Args:
-        marked: False where `time` is that of an event, not of the question.
-    """
+def show(frame: "pl.DataFrame", output: Format) -> None:
+    """Print an answer. CSV and JSON have every column; the table leaves out those that say nothing."""
     if output == Format.csv:
         from foretell.data.csv_output import to_csv
 
@@ -31,7 +27,8 @@ def show(frame: "pl.DataFrame", output: Format, marked: bool = True) -> None:
     else:
         from foretell.results.text import cell, table
 
-        once = [name for name in _SAID_ONCE if marked and name in frame]
+        # Without `in_sample`, `time` is that of an event, not of the question.
+        once = [name for name in _SAID_ONCE if name in frame and (name != "time" or "in_sample" in frame)]
         same = {name: frame[name][0] for name in once if frame[name].n_unique() == 1}
         empty = [name for name in frame.columns if name.startswith(("time", "relation", "subject_", "object_"))]
         display(table(frame.drop(*same, *(name for name in empty if frame[name].null_count() == frame.height))))

@@ -1,4 +1,4 @@
-"""The reading flags, declared once for every subcommand that takes events."""
+"""The reading flags, which every subcommand that takes events has. They follow from the fields of `Options`."""
 
 import inspect
 import os
@@ -10,40 +10,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from foretell.base.declarations import REQUIRED, Parameter, declaration
+from foretell.cli import options as opt
+
 if TYPE_CHECKING:
     from foretell.data.events import Events
     from foretell.data.reading import Splits
 
-_COLUMN = (str, "COLUMN")
-_SWITCH = (bool, None)
-_FLAGS: dict[str, tuple[tuple[Any, str | None], str]] = {
-    "--subject": (_COLUMN, "Who acts. A column is a name or a position from 0; '' is none."),
-    "--relation": (_COLUMN, "What they do."),
-    "--object": (_COLUMN, "To whom or to what."),
-    "--time": (_COLUMN, "When. Without a time, the rows are facts."),
-    "--time-of-day": (_COLUMN, "The clock time, where --time holds only the date."),
-    "--set": (_COLUMN, "A set id, such as an invoice number."),
-    "--label": (_COLUMN, "Whether a fact is true."),
-    "--subject-label": (_COLUMN, "Readable labels for coded subjects."),
-    "--relation-label": (_COLUMN, "Readable labels for coded relations."),
-    "--object-label": (_COLUMN, "Readable labels for coded objects."),
-    "--constant-relation": ((str, "NAME"), "One relation for all rows; {file} stands for the file's name."),
-    "--missing": ((list[str], "WORD"), "A word that means an empty cell, such as NA. Can be repeated."),
-    "--facts": (_SWITCH, "Keep rows without a time, as facts."),
-    "--unit": ((str, "UNIT"), "Numeric times count s, ms, us, ns or d since 1970, or are excel dates."),
-    "--day-first/--month-first": (_SWITCH, "How to read 01/02/2024, if every date fits both."),
-    "--time-format": ((str, "FORMAT"), "A strftime pattern, or 'number' to keep 20191024 a number."),
-    "--time-zone": ((str, "ZONE"), "Where times without an offset were taken, such as Europe/Paris."),
-    "--clock": ((str, "CLOCK"), "'subject' if times are positions in each subject's own sequence."),
-    "--undirected": (_SWITCH, "Subject and object are interchangeable."),
-    "--bipartite": (_SWITCH, "Subjects and objects are separate kinds: user 1 is not item 1."),
-    "--preset": ((str, "NAME"), "A known layout: gdelt, icews, jodie, konect, snap or snap-signed."),
-    "--sheet": ((str, "SHEET"), "A workbook's sheet, by name or position."),
-    "--header/--no-header": (_SWITCH, "Whether there is a header, if that cannot be told."),
-    "--separator": ((str, "CHAR"), "One character, 'tab' or 'space', if that cannot be told."),
-    "--encoding": ((str, "NAME"), "The text's encoding, if it is not UTF-8."),
-    "--language": ((str, "CODE"), "The language of RDF labels, if it is not en."),
-}
+_NEGATIVES = {"day_first": "--month-first", "header": "--no-header"}
+_PANEL = "Reading (a COLUMN is a name or a position from 0; '' is none)"
 
 
 @dataclass(frozen=True)
@@ -66,6 +41,19 @@ class ReadingFlags:
         sources = self.sources(paths)
         return read_splits(sources[0] if len(sources) == 1 else sources, **self.options)
 
+    def as_arguments(self) -> list[str]:
+        """These options, as one would type them."""
+        words = []
+        for name, value in self.options.items():
+            flag = opt.flag(name)
+            if isinstance(value, bool):
+                words.append(flag if value else _NEGATIVES.get(name, f"{flag}="))
+            else:
+                words += [
+                    word for item in (value if isinstance(value, list) else [value]) for word in (flag, str(item))
+                ]
+        return words
+
     def sources(self, paths: Sequence[str]) -> list[Any]:
         """`paths`, with each data set's name replaced by the data set. A file of that name comes first."""
         from foretell.data import datasets
@@ -79,16 +67,19 @@ class ReadingFlags:
         return [source(str(path)) for path in paths]
 
 
+def _annotation(option: Parameter) -> Any:
+    kinds: dict[str, Any] = {"bool": bool, "Sequence[str]": list[str]}
+    flag = "/".join(filter(None, (opt.flag(option.name), _NEGATIVES.get(option.name))))
+    metavar = "COLUMN" if option.annotation == "Column" else None
+    text = option.help + " May be repeated." * (option.annotation == "Sequence[str]")
+    how = typer.Option(flag, metavar=metavar, help=text, show_default=False, rich_help_panel=_PANEL)
+    return Annotated[kinds.get(option.annotation, str) | None, how]
+
+
 def reads_events(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's parameter `reader: Reader` by the reading flags."""
-    flags = {
-        # The prefix keeps these apart from the command's own parameters.
-        "reading_" + flag.split("/")[0].lstrip("-").replace("-", "_"): Annotated[
-            kind | None,
-            typer.Option(flag, metavar=metavar, help=text, show_default=False, rich_help_panel="Reading"),
-        ]
-        for flag, ((kind, metavar), text) in _FLAGS.items()
-    }
+    """Replace a command's parameter `reader: ReadingFlags` by the reading flags."""
+    # The prefix keeps these apart from the command's own parameters.
+    flags = {f"reading_{o.name}": _annotation(o) for o in declaration("data.reading.options", "Options").parameters}
 
     @wraps(command)
     def wrapper(**values: Any) -> None:
@@ -97,10 +88,6 @@ def reads_events(command: Callable[..., None]) -> Callable[..., None]:
         options = {name: False if value == "" else value for name, value in given.items() if value not in (None, [])}
         command(**values, reader=ReadingFlags(options))
 
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    own = inspect.signature(command, eval_str=True).parameters
-    parameters = [parameter.replace(kind=keyword) for name, parameter in own.items() if name != "reader"]
-    parameters += [inspect.Parameter(name, keyword, default=None, annotation=kind) for name, kind in flags.items()]
-    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return wrapper
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "reader"]
+    declared = [(p.name, p.annotation, REQUIRED if p.default is p.empty else p.default) for p in own]
+    return opt.with_parameters(wrapper, declared + [(name, annotation, None) for name, annotation in flags.items()])

@@ -1,9 +1,9 @@
-"""The options of `read`, checked."""
+"""The options of `read`. Its signature, its help and the command line's flags follow from `Options`."""
 
 import codecs
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any, Literal, Self
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import Any, Literal, Self, get_args
 
 from foretell.base.errors import ForetellError, choose
 from foretell.data.events import COLUMNS, NAMES, Layout
@@ -11,27 +11,55 @@ from foretell.data.reading.presets import PRESETS
 
 Column = str | int | Literal[False] | None
 """A column's name, or its position from 0. None takes the column with the standard name, and False none."""
+Unit = Literal["s", "ms", "us", "ns", "d", "excel"]
 
 ROLES = (*COLUMNS, "set", "label")
 LABELS = tuple(f"{role}_label" for role in NAMES)
 MAPPED = (*ROLES, "time_of_day", *LABELS)
-UNITS = ("s", "ms", "us", "ns", "d", "excel")
 LAYOUT = ("clock", "undirected", "bipartite")
 TIMING = ("unit", "day_first", "time_format", "time_zone")
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
-_SWITCHES = ("undirected", "bipartite", "facts", "day_first", "header")
-_TEXTS = ("constant_relation", "time_format", "time_zone", "separator", "encoding", "language")
 
 
 @dataclass(frozen=True)
 class Options:
-    """See `read` for what each one means."""
+    """How to read a source.
+
+    Args:
+        subject: The column that says who acts.
+        relation: The column that says what they do, if there is one.
+        object: The column that says to whom or to what.
+        time: The column that says when. Without one, the rows are facts.
+        time_of_day: The column of clock times, where `time` holds only the date.
+        set: The column of set ids, such as an invoice number.
+        label: The column that says whether a fact is true.
+        subject_label: The column of readable labels for coded subjects.
+        relation_label: The column of readable labels for coded relations.
+        object_label: The column of readable labels for coded objects.
+        constant_relation: One relation for all rows. `{file}` in it stands for each file's name.
+        missing: Words that mean an empty cell, such as "NA". Otherwise they are names.
+        facts: Keep rows with an empty time as facts. Otherwise they are skipped.
+        unit: Numeric times count "s", "ms", "us", "ns" or "d" since 1970, or with "excel" are serial dates.
+        day_first: Whether 01/02/2024 is 1 February. It is needed only if every date fits both orders.
+        time_format: A strftime pattern; "number" to keep 20191024 a number; or "compact" to make it a date.
+        time_zone: Where times without a UTC offset were taken, such as "Europe/Paris".
+        clock: "subject" if times are only positions in each subject's own sequence.
+        undirected: Subject and object are interchangeable.
+        bipartite: Subjects and objects are separate kinds, so user 1 is not item 1.
+        preset: A known layout: "gdelt", "icews", "jodie", "konect", "snap" or "snap-signed".
+        sheet: A workbook's sheet, by name or position. By default, the first that has the columns.
+        header: Whether a text file or a sheet has a header. By default this is found out.
+        separator: Of a text file: one character, "tab", or "space" for any run of blanks.
+        encoding: The encoding of a text file, if it is not UTF-8.
+        language: The language of the labels that are taken from RDF, if it is not "en".
+    """
 
     subject: Column = None
     relation: Column = None
     object: Column = None
     time: Column = None
+    _: KW_ONLY
     time_of_day: Column = None
     set: Column = None
     label: Column = None
@@ -39,9 +67,9 @@ class Options:
     relation_label: Column = None
     object_label: Column = None
     constant_relation: str | None = None
-    missing: tuple[str, ...] = ()
+    missing: Sequence[str] = ()
     facts: bool = False
-    unit: str | None = None
+    unit: Unit | None = None
     day_first: bool | None = None
     time_format: str | None = None
     time_zone: str | None = None
@@ -94,38 +122,40 @@ class Options:
 
 
 _DEFAULTS = {option.name: option.default for option in fields(Options)}
+_SWITCHES = {option.name for option in fields(Options) if option.type in (bool, bool | None)}
+_TEXTS = {option.name for option in fields(Options) if option.type in (str, str | None)}
 
 
 def _checked(name: str, value: Any) -> Any:
     if name not in _DEFAULTS:
-        choose("reading option", name, _DEFAULTS)
+        choose("reading option", name, _DEFAULTS, name)
     if name in (*MAPPED, "sheet"):
         if (isinstance(value, str) and value) or (value is False and name not in ("subject", "object", "sheet")):
             return value
         if isinstance(value, bool) or not hasattr(value, "__index__") or value < 0:
-            raise ForetellError(f"{name}= takes a name, or a position from 0, not {value!r}.")
+            raise ForetellError(f"{name}= takes a name, or a position from 0, not {value!r}.", name)
         return int(value)
     if name in _SWITCHES and not isinstance(value, bool):
-        raise ForetellError(f"{name}= must be True or False, not {value!r}.")
+        raise ForetellError(f"{name}= must be True or False, not {value!r}.", name)
     if name in _TEXTS and not (isinstance(value, str) and value):
-        raise ForetellError(f"{name}= must be text that is not empty, not {value!r}.")
+        raise ForetellError(f"{name}= must be text that is not empty, not {value!r}.", name)
     match name:
         case "unit":
-            return choose("unit", value, UNITS)
+            return choose("unit", value, get_args(Unit))
         case "clock":
             return choose("clock", value, ("global", "subject"))
         case "preset":
-            return choose("preset", str(value).lower(), PRESETS)
+            return choose("preset", value.lower(), PRESETS)
         case "missing":
             return tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
         case "separator":
             value = _SEPARATORS.get(value, value)
             if len(value) != 1 or value in '"\r\n':
-                raise ForetellError(f"separator= must be one character, 'tab' or 'space', not {value!r}.")
+                raise ForetellError(f"separator= must be one character, 'tab' or 'space', not {value!r}.", name)
         case "encoding":
             try:
                 "".encode(value)
             except LookupError:
-                raise ForetellError(f"Unknown encoding {value!r}. Try 'cp1252' or 'utf-16'.") from None
+                raise ForetellError(f"Unknown encoding {value!r}. Try 'cp1252' or 'utf-16'.", name) from None
             return codecs.lookup(value).name
     return value

@@ -1,15 +1,16 @@
 """`read`: from a source to `Events`."""
 
+import inspect
 import json
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, wraps
 from io import IOBase
 from itertools import islice
-from typing import Any, Literal
+from typing import Any, Concatenate, ParamSpec
 
 from foretell.base.errors import ForetellError
 from foretell.base.progress import notice, track
@@ -20,82 +21,44 @@ from foretell.data.reading.folders import SplitFile, main_files, split_sources, 
 from foretell.data.reading.formats import file_sheet
 from foretell.data.reading.joining import finish_together, join
 from foretell.data.reading.memory import is_rows, table_sheet
-from foretell.data.reading.options import LABELS, LAYOUT, MAPPED, ROLES, TIMING, Column, Options
+from foretell.data.reading.options import LABELS, LAYOUT, MAPPED, ROLES, TIMING, Options
 from foretell.data.reading.presets import KONECT_KINDS
 from foretell.data.reading.sheet import MissingColumn, Sheet
 
+P = ParamSpec("P")
 
-def read(
-    source: Any,
-    subject: str | int | None = None,
-    relation: Column = None,
-    object: str | int | None = None,
-    time: Column = None,
-    *,
-    time_of_day: Column = None,
-    set: Column = None,
-    label: Column = None,
-    subject_label: Column = None,
-    relation_label: Column = None,
-    object_label: Column = None,
-    constant_relation: str | None = None,
-    missing: str | Sequence[str] | None = None,
-    facts: bool | None = None,
-    unit: Literal["s", "ms", "us", "ns", "d", "excel"] | None = None,
-    day_first: bool | None = None,
-    time_format: str | None = None,
-    time_zone: str | None = None,
-    clock: Literal["global", "subject"] | None = None,
-    undirected: bool | None = None,
-    bipartite: bool | None = None,
-    preset: str | None = None,
-    sheet: str | int | None = None,
-    header: bool | None = None,
-    separator: str | None = None,
-    encoding: str | None = None,
-    language: str | None = None,
-) -> Events:
+
+def _taking(options: Callable[P, Options]) -> Callable[[Callable[..., Events]], Callable[Concatenate[Any, P], Events]]:
+    """Give a function of a source and `**options` the parameters of `Options`, for callers, `help` and mypy."""
+
+    def decorate(function: Callable[..., Events]) -> Any:
+        @wraps(function)
+        def checked(*arguments: Any, **keywords: Any) -> Events:
+            return function(**signature.bind(*arguments, **keywords).arguments)
+
+        own = inspect.signature(function)
+        signature = own.replace(parameters=[own.parameters["source"], *inspect.signature(options).parameters.values()])
+        checked.__signature__ = signature  # type: ignore[attr-defined]
+        checked.__doc__ = (inspect.getdoc(function) or "") + (inspect.getdoc(options) or "").partition("Args:")[2]
+        return checked
+
+    return decorate
+
+
+@_taking(Options)
+def read(source: Any, **options: Any) -> Events:
     """Read events from files or tables. Skipped rows are reported on standard error, and in `.skipped`.
 
     A column is given by its name, regardless of case and surrounding spaces, or by its position from 0.
     Columns called `subject`, `relation`, `object`, `time`, `set` and `label` need no mapping; False ignores one.
+    A source that cannot be read, or is ambiguous, raises a `ForetellError` that names the cause.
 
     Args:
         source: A path, a pattern, a folder or an archive; a polars, pandas or Arrow table; a list of dicts
             or a dict of columns; `Events`; or a list of any of these. Files are delimited text, Parquet,
             JSON Lines, workbooks or RDF, packed or not.
-        subject: The column that says who acts.
-        relation: The column that says what they do, if there is one.
-        object: The column that says to whom or to what.
-        time: The column that says when. Without one, the rows are facts.
-        time_of_day: The column of clock times, where `time` holds only the date.
-        set: The column of set ids, such as an invoice number.
-        label: The column that says whether a fact is true.
-        subject_label: The column of readable labels for coded subjects.
-        relation_label: The same for relations.
-        object_label: The same for objects.
-        constant_relation: One relation for all rows. `{file}` in it stands for each file's name.
-        missing: Words that mean an empty cell, such as "NA". Otherwise they are names.
-        facts: Keep rows with an empty time as facts. Otherwise they are skipped.
-        unit: Numeric times count this since 1970, or with "excel" are a spreadsheet's serial dates.
-        day_first: Whether 01/02/2024 is 1 February. It is needed only if every date fits both orders.
-        time_format: A strftime pattern; "number" to keep 20191024 a number; or "compact" to make it a date.
-        time_zone: Where times without a UTC offset were taken, such as "Europe/Paris".
-        clock: "subject" if times are only positions in each subject's own sequence.
-        undirected: Subject and object are interchangeable.
-        bipartite: Subjects and objects are separate kinds, so user 1 is not item 1.
-        preset: A known layout: "gdelt", "icews", "jodie", "konect", "snap" or "snap-signed".
-        sheet: A workbook's sheet, by name or position. By default, the first that has the columns.
-        header: Whether a text file or a sheet has a header. By default this is found out.
-        separator: The separator of a text file; a space stands for any run of blanks.
-        encoding: The encoding of a text file, if it is not UTF-8.
-        language: The language of the labels that are taken from RDF, if it is not "en".
-
-    Raises:
-        ForetellError: The source cannot be read, or is ambiguous. The message names the cause.
     """
-    given = dict(locals())
-    return read_parts([given.pop("source")], given)[0]
+    return read_parts([source], options)[0]
 
 
 def as_events(source: Any, like: Mapping[str, Any] | None = None, **options: Any) -> Events:
