@@ -89,9 +89,8 @@ class EffectMethods(FittedModel):
         cause, relation, time = queries[0]
         resolved = resolve_cause(self.store, self.settings, cause, relation, properties, time, unknown)
         answer, top = self._rank_effects(resolved, k)
-        return show_cases(
-            self.store, resolved, answer, top, self._effects_table(resolved, top), self._remarks(resolved, answer)
-        )
+        table = self._effects_table(resolved, top)
+        return show_cases(self.store, resolved, answer, top, table, self._remarks(resolved, answer))
 
     def _rank_effects(self, resolved: ResolvedCause, k: int) -> tuple[EffectAnswer, TopK]:
         part: EffectModel = self.answerer("effects")

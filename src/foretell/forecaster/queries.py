@@ -34,9 +34,8 @@ class ResolvedQueries:
         for side in sides:
             missing = np.flatnonzero(getattr(self.rows, side) == OPEN)
             if len(missing):
-                raise in_query(
-                    ForetellError(f"The question needs a value for {side}.", side), missing[0], self.rows.size
-                )
+                error = ForetellError(f"The question needs a value for {side}.", side)
+                raise in_query(error, missing[0], self.rows.size)
 
 
 def in_query(error: ForetellError, query: int, queries: int) -> ForetellError:

@@ -43,10 +43,9 @@ class Draft:
         except BadValue as error:
             at = _position_of(error.value, self.columns[role])
             row = None if at is None else self.rows[at]
-            where = "" if row is None else f", row {row}"
-            error.at(
-                f"{self.sheet.title}{where}, column {self.sheet.name_of(self.positions[role])!r}", row
-            ).field = role
+            where, column = "" if row is None else f", row {row}", self.sheet.name_of(self.positions[role])
+            error.field = role
+            error.at(f"{self.sheet.title}{where}, column {column!r}", row)
             raise
 
 
