@@ -11,7 +11,7 @@ from foretell.base.errors import ForetellError, number, whole_number
 from foretell.data.events import NAMES
 from foretell.extraction.features import Bags, bags_of
 from foretell.extraction.lexicon import Lexicon
-from foretell.extraction.scorer import LabelledMentions, read_mentions
+from foretell.extraction.scorer import LabelledMentions, score_mentions
 from foretell.extraction.sentences import LinkedMention, read_sentences
 from foretell.forecaster.forecaster import Forecaster
 from foretell.forecaster.queries import echo, resolve
@@ -19,11 +19,11 @@ from foretell.graph.lookup import have_happened
 from foretell.learning.odds import logit, sigmoid
 from foretell.tasks.check import verdicts_of
 
-_SUPPORT = 3  # sentences that count for a fact; more would let many faint hints add up to a certainty
-_LOUDEST = 3.0  # log-odds: the most that the graph may say for or against a fact
+_MOST_SENTENCES = 3  # sentences that count for a fact; more would let many faint hints add up to a certainty
+_MOST_LOG_ODDS = 3.0  # log-odds: the most that the graph may say for or against a fact
 _FEWEST_STATED = 5  # mentions of known facts, for distant supervision
 
-Lesson = tuple[LinkedMention, list[str]]
+Example = tuple[LinkedMention, list[str]]
 """A mention, and the relations that it states."""
 
 
@@ -70,32 +70,32 @@ def extract(
     found += unordered
     if labelled is None:
         assert model is not None
-        positions, lessons = _distant_lessons(found, model)
+        positions, examples = _distant_examples(found, model)
     else:
-        lessons = _given_lessons(read_sentences(labelled, lexicon, labelled=True), model, bool(unordered))
-        positions = len(found) + np.arange(len(lessons))
-    facts = _weighed(_stated(found, positions, lessons, seed), model, graph_weight)
+        examples = _labelled_examples(read_sentences(labelled, lexicon, labelled=True), model, bool(unordered))
+        positions = len(found) + np.arange(len(examples))
+    facts = _with_graph(_text_facts(found, positions, examples, seed), model, graph_weight)
     facts = facts.filter(pl.col("probability") >= threshold, ~pl.col("known") | bool(include_known))
     facts = facts.sort("probability", *NAMES, descending=[True, False, False, False])[:k]
     columns = (*NAMES, "probability", "text_probability", "graph_probability", "known", "mentions", "sentences")
     return facts.select(pl.int_range(1, pl.len() + 1).alias("rank"), *columns, pl.exclude(columns))
 
 
-def _given_lessons(examples: list[LinkedMention], model: Forecaster | None, both_ways: bool) -> list[Lesson]:
-    """With `both_ways`, each example also teaches that it does not state its relation the other way round."""
+def _labelled_examples(labelled: list[LinkedMention], model: Forecaster | None, both_ways: bool) -> list[Example]:
+    """With `both_ways`, each mention the other way round is also an example, of no relation."""
 
     def named(relation: str) -> str:
         known = -1 if model is None else model.store.relations.find(relation)
         return relation if model is None or known < 0 else model.store.relations.names[known]
 
-    lessons = [(one, [] if one.relation is None else [named(one.relation)]) for one in examples]
-    if not any(relations for _, relations in lessons):
+    examples = [(one, [] if one.relation is None else [named(one.relation)]) for one in labelled]
+    if not any(relations for _, relations in examples):
         raise ForetellError("No labelled sentence has a relation.")
-    given = {(one.subject, one.object) for one in examples}
-    return lessons + [(one.reversed(), []) for one in examples if both_ways and (one.object, one.subject) not in given]
+    given = {(one.subject, one.object) for one in labelled}
+    return examples + [(one.reversed(), []) for one in labelled if both_ways and (one.object, one.subject) not in given]
 
 
-def _distant_lessons(found: list[LinkedMention], model: Forecaster) -> tuple[Ints, list[Lesson]]:
+def _distant_examples(found: list[LinkedMention], model: Forecaster) -> tuple[Ints, list[Example]]:
     """The mentions of two known entities, each with the relations that the graph has between them."""
     store, ends = model.store, ["subject", "object"]
     names = {"subject": [one.subject for one in found], "object": [one.object for one in found]}
@@ -106,47 +106,47 @@ def _distant_lessons(found: list[LinkedMention], model: Forecaster) -> tuple[Int
         graph = pl.concat([graph, graph.with_columns(subject="object", object="subject")])
     pairs = pairs.filter(pl.min_horizontal(ends) >= 0).join(graph.unique(), on=ends, how="left")
     pairs = pairs.group_by("position").agg(pl.col("relation").drop_nulls().sort()).sort("position")
-    lessons = [(found[at], [store.relations.names[r] for r in relations]) for at, relations in pairs.iter_rows()]
-    stated = sum(bool(relations) for _, relations in lessons)
+    examples = [(found[at], [store.relations.names[r] for r in relations]) for at, relations in pairs.iter_rows()]
+    stated = sum(bool(relations) for _, relations in examples)
     if stated < _FEWEST_STATED:
         raise ForetellError(
             f"Only {stated} of the sentences name both ends of a known fact, and learning how facts are worded takes "
             f"at least {_FEWEST_STATED}. Add sentences about known facts, or give labelled sentences."
         )
-    return pairs["position"].to_numpy().astype(np.int64), lessons
+    return pairs["position"].to_numpy().astype(np.int64), examples
 
 
-def _stated(found: list[LinkedMention], positions: Ints, lessons: Sequence[Lesson], seed: int) -> pl.DataFrame:
-    """What the text alone says of each fact. Lessons at `positions` past those of `found` are further mentions."""
+def _text_facts(found: list[LinkedMention], positions: Ints, examples: Sequence[Example], seed: int) -> pl.DataFrame:
+    """What the text alone says of each fact. Examples at `positions` past those of `found` are further mentions."""
     distant = positions[0] < len(found)
-    relations = {name: place for place, name in enumerate(sorted({r for _, names in lessons for r in names}))}
+    relations = {name: place for place, name in enumerate(sorted({r for _, names in examples for r in names}))}
     pairs: dict[frozenset[str], int] = {}
-    examples = LabelledMentions(
+    training = LabelledMentions(
         positions,
-        Bags.of([relations[name] for name in names] for _, names in lessons),
-        np.array([pairs.setdefault(frozenset((one.subject, one.object)), len(pairs)) for one, _ in lessons]),
+        Bags.of([relations[name] for name in names] for _, names in examples),
+        np.array([pairs.setdefault(frozenset((one.subject, one.object)), len(pairs)) for one, _ in examples]),
     )
-    bags = bags_of(one.mention for one in (found if distant else [*found, *(one for one, _ in lessons)]))
-    readings = read_mentions(bags, examples, np.arange(len(found)), distant, seed)
+    bags = bags_of(one.mention for one in (found if distant else [*found, *(one for one, _ in examples)]))
+    scored = score_mentions(bags, training, np.arange(len(found)), distant, seed)
 
     sources = [(one.subject, one.object, one.sentence) for one in found]
     table = pl.DataFrame(sources, ["subject", "object", "sentence"], orient="row")
-    table = table[np.repeat(np.arange(len(found)), readings.relations.shape[1])].with_columns(
-        relation=pl.Series(list(relations)).gather(readings.relations.ravel()), chance=readings.probabilities.ravel()
+    table = table[np.repeat(np.arange(len(found)), scored.relations.shape[1])].with_columns(
+        relation=pl.Series(list(relations)).gather(scored.relations.ravel()), chance=scored.probabilities.ravel()
     )
     table = table.sort("chance", "sentence", descending=[True, False]).unique(
         [*NAMES, "sentence"], keep="first", maintain_order=True
     )
-    best = pl.col("chance").head(_SUPPORT)
+    best = pl.col("chance").head(_MOST_SENTENCES)
     return table.group_by(NAMES).agg(
         text_probability=1 - (1 - best).product(),
         mentions=pl.len().cast(pl.Int64),
-        sentences=pl.col("sentence").head(_SUPPORT).filter(best >= best.max() / 2),
+        sentences=pl.col("sentence").head(_MOST_SENTENCES).filter(best >= best.max() / 2),
     )
 
 
-def _weighed(facts: pl.DataFrame, model: Forecaster | None, weight: float) -> pl.DataFrame:
-    """With the graph's opinion, as a likelihood ratio. It has none on a fact with a name that it does not know."""
+def _with_graph(facts: pl.DataFrame, model: Forecaster | None, weight: float) -> pl.DataFrame:
+    """Add the graph's log-odds, from `check`, to the text's. A fact with an unknown name keeps the text's alone."""
     text = facts["text_probability"].to_numpy()
     graph: Floats = np.full(len(facts), np.nan)
     known = np.zeros(len(facts), bool)
@@ -157,7 +157,7 @@ def _weighed(facts: pl.DataFrame, model: Forecaster | None, weight: float) -> pl
         if weight and "check" in model.tasks:
             graph[~asked.fallback] = verdicts_of(model.answerer("check"), history, asked.rows.take(~asked.fallback))[0]
         facts = facts.with_columns(echo(model.store, asked, np.arange(len(facts)), {})[3:])
-    odds = logit(text) + weight * np.clip(np.nan_to_num(logit(graph)), -_LOUDEST, _LOUDEST)
+    odds = logit(text) + weight * np.clip(np.nan_to_num(logit(graph)), -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
     return facts.with_columns(
         probability=sigmoid(odds), graph_probability=pl.Series(graph, nan_to_null=True), known=known
     )

@@ -8,20 +8,20 @@ has not seen it, and any other mention by the mean of all.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.sparse import csr_array
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
 from foretell.extraction.features import Bags
+from foretell.learning.calibration import fit_logistic
 from foretell.learning.odds import sigmoid
 
 _FOLDS = 5
 _SIZE = 32
 _RATE = 0.6
-RELATION_PACE = 0.05  # of the rate: every example moves every relation, but few words
+RELATION_RATE = 0.05  # of the rate: every example moves every relation, but few words
 _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 50_000, 5, 100
 _SCORES = 2**21  # held at once
 _KEPT = 4  # relations for each mention
@@ -45,7 +45,7 @@ class RelationScores(NamedTuple):
     probabilities: Floats
 
 
-def read_mentions(bags: Bags, examples: LabelledMentions, wanted: Ints, incomplete: bool, seed: int) -> RelationScores:
+def score_mentions(bags: Bags, examples: LabelledMentions, wanted: Ints, incomplete: bool, seed: int) -> RelationScores:
     """Learn from `examples`, and score the mentions at the positions `wanted`.
 
     With `incomplete`, an example may state relations that it is not labelled with, as in distant supervision.
@@ -78,7 +78,8 @@ def read_mentions(bags: Bags, examples: LabelledMentions, wanted: Ints, incomple
     own_folds = folds[examples.mentions[sample]]
     fair = np.sum([stated[own_folds == fold].any(axis=0) for fold in range(_FOLDS)], axis=0) > 1
     held_out, stated = held_out[:, fair].ravel(), stated[:, fair].ravel()
-    slope, shift = _calibration(held_out, stated)
+    terms = np.column_stack([held_out, np.ones(len(held_out))])
+    slope, shift = fit_logistic(terms, stated, 1.0, start=(1, 0), least=(0.1, None))
     coverage = _coverage(sigmoid(slope * held_out[stated] + shift)) if incomplete else 1.0
 
     found = []
@@ -96,21 +97,8 @@ def _matrix(bags: Bags, width: int, scaled: bool) -> csr_array:
     return csr_array((weights, bags.ids, bags.starts), (len(lengths), width))
 
 
-def _calibration(scores: Floats, stated: Bools) -> tuple[float, float]:
-    """A slope and a shift of the scores, by maximum likelihood with a weak prior on leaving them as they are."""
-    signs = np.where(stated, 1.0, -1.0)
-
-    def loss(change: Floats) -> tuple[float, Floats]:
-        odds = signs * ((1 + change[0]) * scores + change[1])
-        slopes = -signs * sigmoid(-odds)
-        return change @ change + np.logaddexp(0, -odds).sum(), 2 * change + np.array([slopes @ scores, slopes.sum()])
-
-    change = minimize(loss, np.zeros(2), jac=True, bounds=[(-0.9, 2), (None, None)]).x
-    return 1 + change[0], change[1]
-
-
 def _coverage(chances: Floats) -> float:
-    """The share of stated facts that have a label: the chance of one where the sentence leaves least doubt.
+    """The share of stated facts that have a label: the chance of a label for the clearest sentences.
 
     This is Elkan and Noto's (KDD 2008) estimate, from the surer half of the labelled examples.
     """
@@ -126,12 +114,14 @@ def _train(bags: Bags, labels: Bags, features: int, count: int, rng: np.random.G
     bias = np.log((stated + 1) / (size - stated + 1)).astype(np.float32)
     epochs = min(max(_STEPS // max(size, 1), _FEWEST_EPOCHS), _MOST_EPOCHS)
     for epoch in range(epochs):
-        descend(words, relations, bias, bags, labels, rng.permutation(size), _RATE * (1 - epoch / epochs))
+        sgd_epoch(words, relations, bias, bags, labels, rng.permutation(size), _RATE * (1 - epoch / epochs))
     return words, relations, bias
 
 
 @kernel
-def descend(words: Floats, relations: Floats, bias: Floats, bags: Bags, labels: Bags, order: Ints, rate: float) -> None:
+def sgd_epoch(
+    words: Floats, relations: Floats, bias: Floats, bags: Bags, labels: Bags, order: Ints, rate: float
+) -> None:
     """One step on the logistic loss of each example. The word vectors' sum is divided by the root of their number."""
     size = words.shape[1]
     hidden, slope = np.empty(size, np.float32), np.empty(size, np.float32)
@@ -157,7 +147,7 @@ def descend(words: Floats, relations: Floats, bias: Floats, bags: Bags, labels: 
             stated[relation] = 0
             for k in range(size):
                 slope[k] += miss * relations[relation, k]
-                relations[relation, k] += np.float32(RELATION_PACE) * miss * hidden[k]
+                relations[relation, k] += np.float32(RELATION_RATE) * miss * hidden[k]
         for word in own:
             for k in range(size):
                 words[word, k] += weight * slope[k]

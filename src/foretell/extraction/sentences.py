@@ -51,22 +51,22 @@ def read_sentences(source: Any, lexicon: Lexicon, labelled: bool = False) -> lis
     table = _table(source)
     if labelled and "relation" not in table:
         raise ForetellError("Labelled sentences need a relation column. Leave a cell empty for no relation.")
-    found, barren = [], 0
+    found, without_pair = [], 0
     for number, row in enumerate(table.iter_rows(named=True)):
         relation = as_name(row["relation"]) if labelled else None
         mentions = list(_mentions(row, lexicon, relation))
         if labelled and len(mentions) > 1:
             raise ForetellError(f"Labelled sentence {number} names more than two entities. Mark two, as [[name]].")
         found += mentions
-        barren += not mentions
+        without_pair += not mentions
     kind = "labelled sentences" if labelled else "texts"
     if not found:
         raise ForetellError(
             f"None of the {table.height:,} {kind} has two entities. Mark them as [[name]], or give a model that "
             "knows their names."
         )
-    if barren:
-        notice(f"No pair of entities was found in {barren:,} of the {table.height:,} {kind}.")
+    if without_pair:
+        notice(f"No pair of entities was found in {without_pair:,} of the {table.height:,} {kind}.")
     return found
 
 

@@ -1,6 +1,6 @@
 """`Adjacency`: the distinct facts of a history as sorted edges, each seen from both of its ends.
 
-Relations are directed, as in `graph.index`: 2·r from the subject, and `2·r ^ flip` from the object.
+Relations are directed, as `graph.directed` defines.
 """
 
 from typing import NamedTuple, Self
@@ -10,12 +10,12 @@ import numpy as np
 from foretell.base.arrays import Array, Bools, Ints, grown, spans
 from foretell.base.kernels import kernel, lean_kernel, wide
 from foretell.data.rows import ENTITY_BITS, RELATION_BITS, Rows
+from foretell.graph.directed import backward, forward
 from foretell.graph.history import History
 from foretell.graph.sorting import distinct
 
 ABSENT = -1
 """The number of an edge that does not exist."""
-
 
 _DIRECTED_BITS = RELATION_BITS + 1
 _SCAN = 8  # values. Counting so few is faster than halving them, as neither has a branch to mispredict
@@ -46,7 +46,7 @@ class Adjacency(NamedTuple):
         if len(self.starts) > self.entities:
             return self
         degrees = self.stops - self.starts
-        return self._of(np.append(0, np.cumsum(degrees)), spans(self.starts, degrees))
+        return self._subgraph(np.append(0, np.cumsum(degrees)), spans(self.starts, degrees))
 
     def owners(self) -> Ints:
         """The near end of every edge of a packed graph."""
@@ -54,9 +54,9 @@ class Adjacency(NamedTuple):
 
     def only(self, keep: Bools) -> "Adjacency":
         """The edges of a packed graph where `keep` is true. Keep both directions of a fact, or neither."""
-        return self._of(np.append(0, np.cumsum(keep))[self.starts], keep)
+        return self._subgraph(np.append(0, np.cumsum(keep))[self.starts], keep)
 
-    def _of(self, starts: Ints, edges: Array) -> "Adjacency":
+    def _subgraph(self, starts: Ints, edges: Array) -> "Adjacency":
         return Adjacency(
             starts, starts[1:], self.relations[edges], self.others[edges], self.events[edges], self.inverse_bit
         )
@@ -68,9 +68,9 @@ def adjacency(history: History, before: float = np.inf) -> Adjacency:
     It is packed unless the history or its ids have grown since the first call.
     """
 
-    def build(stale: _Growing | None, seen: int) -> _Growing:
+    def build(stale: _GrowingGraph | None, seen: int) -> _GrowingGraph:
         if stale is None or 4 * (len(history) - seen) > seen:
-            return _Growing(adjacency_of(history.rows, history.entities, history.inverse_bit))
+            return _GrowingGraph(adjacency_of(history.rows, history.entities, history.inverse_bit))
         return stale.extend(history, seen)
 
     whole: Adjacency = history.view("adjacency", build, history.sizes).graph
@@ -97,7 +97,7 @@ def _edges(rows: Rows, inverse_bit: int) -> list[Ints]:
     subject, relation, other, _ = rows
     keys = np.empty((rows.size, 2), np.int64)
     for side, (near, directed, far) in enumerate(
-        ((subject, 2 * relation, other), (other, 2 * relation ^ inverse_bit, subject))
+        ((subject, forward(relation), other), (other, backward(relation, inverse_bit), subject))
     ):
         keys[:, side] = (near.astype(np.int64) << _DIRECTED_BITS | directed) << ENTITY_BITS | far
     edges, first = distinct(keys.ravel())
@@ -105,7 +105,7 @@ def _edges(rows: Rows, inverse_bit: int) -> list[Ints]:
     return [*((edges >> shift).astype(np.int32) & (1 << bits) - 1 for shift, bits in fields), order[first >> 1]]
 
 
-class _Growing:
+class _GrowingGraph:
     """A graph that takes new edges in place. An entity that runs out of room moves to the end, with room to spare."""
 
     def __init__(self, graph: Adjacency) -> None:
@@ -126,17 +126,17 @@ class _Growing:
         graph.events[known[earlier]] = events[earlier]
 
         touched, counts = np.unique(owners[new], return_counts=True)
-        cramped = stops[touched] + counts > limits[touched]
-        moving = touched[cramped]
+        full = stops[touched] + counts > limits[touched]
+        moving = touched[full]
         degrees = stops[moving] - starts[moving]
-        rooms = (degrees + counts[cramped]) * 3 // 2
-        homes = self._used + np.cumsum(rooms) - rooms
-        self._used += int(rooms.sum())
+        capacities = (degrees + counts[full]) * 3 // 2
+        new_starts = self._used + np.cumsum(capacities) - capacities
+        self._used += int(capacities.sum())
         columns = [grown(column, self._used) for column in graph[2:5]]
-        source, target = spans(starts[moving], degrees), spans(homes, degrees)
+        source, target = spans(starts[moving], degrees), spans(new_starts, degrees)
         for column in columns:
             column[target] = column[source]
-        starts[moving], stops[moving], limits[moving] = homes, homes + degrees, homes + rooms
+        starts[moving], stops[moving], limits[moving] = new_starts, new_starts + degrees, new_starts + capacities
 
         self.graph = Adjacency._make([starts, stops, *columns, graph.inverse_bit])
         _merge(self.graph, touched, counts, relations[new], others[new], events[new])

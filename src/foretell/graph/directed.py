@@ -43,3 +43,9 @@ def relation_id(directed: Any) -> Any:
 @formula
 def is_backward(directed: Any) -> Any:
     return directed & 1 == 1
+
+
+@formula
+def directed_count(relations: int) -> int:
+    """The length of a table that is indexed by the directed forms of so many relations."""
+    return 2 * relations

@@ -12,6 +12,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel
 from foretell.data.rows import OPEN, UNKNOWN
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge
+from foretell.graph.directed import inverse
 from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, place_of
 
 STEPS = 3
@@ -41,7 +42,7 @@ def avoids(avoid: Avoid, entity: int, relation: int, other: int, inverse_bit: in
     back = other == avoid.entity and entity == avoid.other
     if avoid.relation == OPEN:
         return forth or back
-    return (forth and relation == avoid.relation) or (back and relation ^ inverse_bit == avoid.relation)
+    return (forth and relation == avoid.relation) or (back and inverse(relation, inverse_bit) == avoid.relation)
 
 
 @kernel
@@ -51,7 +52,7 @@ def follow(
     """The distinct ends of the walks from `start` along `sequence`, and how many walks reach each.
 
     A walk may visit an entity twice. A step that has more than `limit` edges (at most 4,096) takes an evenly spaced
-    sample of them, and scales its counts up. `members` is an empty `new_tally()`, and is left empty.
+    sample of them, and scales its counts up. `members` is an empty `new_id_set()`, and is left empty.
     """
     limit = min(limit, CAPACITY)
     ends, walks = np.full(1, start, np.int32), np.ones(1)
@@ -86,7 +87,7 @@ def paths_between(graph: Adjacency, start: int, end: int, avoid: Avoid, limit: i
 
     It looks at a few times `limit` edges and returns at most `limit` paths, the shortest first. If the search
     must leave edges out, `seed` says which; under a negative one, that does not depend on where the edges are stored.
-    `members` is an empty `new_tally()`, and is left empty.
+    `members` is an empty `new_id_set()`, and is left empty.
     """
     paths = np.empty((limit, STEPS), np.int64)
     found = 0
@@ -150,4 +151,4 @@ def _stride(edges: int, limit: int) -> int:
 @lean_kernel
 def _reversed(graph: Adjacency, entity: int, edge: int) -> int:
     """The same fact as an edge of `entity`, seen from its other end."""
-    return find_edge(graph, graph.others[edge], graph.relations[edge] ^ graph.inverse_bit, entity)
+    return find_edge(graph, graph.others[edge], inverse(graph.relations[edge], graph.inverse_bit), entity)

@@ -18,7 +18,8 @@ def most_likely(
     precision: Floats | float,
     *,
     least: Sequence[float | None] | None = None,
-    curvature: Floats | float = 0.0,
+    curvature: Floats | float | None = 0.0,
+    tolerance: float = 2.2e-9,
     steps: int = 100,
 ) -> Floats:
     """The parameters, shaped like `prior`, that are likeliest under a normal prior with that mean and `precision`.
@@ -26,8 +27,10 @@ def most_likely(
     Args:
         least: A lower bound for each.
         curvature: A guess at the misfit's second derivative in each, with which the search needs fewer `steps`.
+            None if all parameters have one scale already.
+        tolerance: The search stops when a step gains less than this share of the misfit.
     """
-    scale = np.broadcast_to(1 / np.sqrt(curvature + precision), prior.shape)
+    scale = np.broadcast_to(1.0 if curvature is None else 1 / np.sqrt(curvature + precision), prior.shape)
 
     def penalised(flat: Floats) -> tuple[float, Floats]:
         away = flat.reshape(prior.shape) * scale
@@ -42,7 +45,7 @@ def most_likely(
             for low, at, by in zip(least, prior.flat, scale.flat, strict=True)
         ]
     )
-    options = {"maxiter": steps}
+    options = {"maxiter": steps, "ftol": tolerance}
     found = scipy.optimize.minimize(
         penalised, np.zeros(prior.size), jac=True, method="L-BFGS-B", bounds=bounds, options=options
     )

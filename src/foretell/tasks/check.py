@@ -14,6 +14,7 @@ from foretell.base.workers import cluster_map
 from foretell.data.rows import Rows
 from foretell.graph.history import History
 from foretell.graph.triples import fillers, triple_keys
+from foretell.learning.calibration import most_likely
 from foretell.learning.odds import log_softmax, sigmoid
 from foretell.tasks.fitting import FitJob
 
@@ -22,8 +23,8 @@ _DRAWS = 12  # for one false fact; the last few may take an entity from any rela
 _FEWEST_FALSE = 20  # labelled false facts; below that, generated ones join them
 _FEWEST_EXAMPLES = 1000  # with fewer true facts than half of this, each gives several false ones
 _THRESHOLDS = 1024  # tried for each relation
-_BORROWED = 10.0  # a relation's threshold and slopes count the other relations as this many examples
-_SUREST = 12.0  # log-odds
+_PRIOR_EXAMPLES = 10.0  # a relation's threshold and slopes count the other relations as this many examples
+_MOST_LOG_ODDS = 12.0  # log-odds
 
 
 class Verdicts(NamedTuple):
@@ -35,11 +36,11 @@ class Checker(Protocol):
     """Answers `check`.
 
     One whose weights remember the facts that they were fitted on also has `audit`, with the same arguments, which
-    judges the history's own facts without that memory.
+    scores the history's own facts without that memory.
     """
 
     def check(self, history: History, facts: Rows) -> Verdicts:
-        """Judge triples, as of their times. That the history has a triple is not taken as proof."""
+        """Score triples, as of their times. That the history has a triple is not taken as proof."""
 
 
 def verdicts_of(checker: Checker, history: History, facts: Rows) -> Verdicts:
@@ -78,7 +79,7 @@ def false_facts(facts: Rows, graph: Rows, true: Rows, undirected: bool, rng: np.
     """For each of `facts`, one that differs at one end, is not in `true`, and is not absurd.
 
     The new end stands at that end of the same relation somewhere in `graph`. It is drawn by frequency half of the
-    time and evenly otherwise, so neither fame nor obscurity gives a false fact away. A fact for which no draw
+    time and evenly otherwise, so an entity's popularity does not give a false fact away. A fact for which no draw
     succeeds is left out.
     """
     known = np.sort(triple_keys(true, undirected))
@@ -127,8 +128,8 @@ class FactCalibration:
     @classmethod
     def fit(cls, scores: Floats, relations: Ints, labels: Bools) -> Self:
         unscored = np.isnan(scores)
-        blind = (labels[unscored].sum() + _BORROWED * (labels.sum() + 1) / (len(labels) + 2)) / (
-            unscored.sum() + _BORROWED
+        blind = (labels[unscored].sum() + _PRIOR_EXAMPLES * (labels.sum() + 1) / (len(labels) + 2)) / (
+            unscored.sum() + _PRIOR_EXAMPLES
         )
         used = np.isfinite(scores)
         scores, relations, labels = scores[used].astype(np.float64), relations[used], labels[used]
@@ -142,13 +143,13 @@ class FactCalibration:
     def verdicts(self, scores: Floats, relations: Ints) -> Verdicts:
         groups = np.where((relations >= 0) & (relations < len(self.thresholds)), relations, -1)
         margin = np.nan_to_num(scores - self.thresholds[groups], posinf=1e30, neginf=-1e30)
-        odds = np.clip(margin * self.slopes[groups, (margin > 0).astype(int)], -_SUREST, _SUREST)
+        odds = np.clip(margin * self.slopes[groups, (margin > 0).astype(int)], -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
         probability = np.where(np.isnan(scores) | ~self.slopes.any(), self.blind, sigmoid(odds))
         return Verdicts(probability, probability > 0.5)
 
 
 def _thresholds(scores: Floats, groups: Ints, labels: Bools, count: int) -> Floats:
-    """The mean threshold, when each right verdict makes one e times as likely. The very best one would overfit."""
+    """[count]: each group's mean threshold, weighted by exp(right verdicts). The very best one would overfit."""
     spread = scores.std()
     inner = np.quantile(scores, np.linspace(0, 1, _THRESHOLDS - 2))
     grid = np.concatenate([[inner[0] - spread], inner, [inner[-1] + spread]])
@@ -158,24 +159,22 @@ def _thresholds(scores: Floats, groups: Ints, labels: Bools, count: int) -> Floa
     right = gains.reshape(-1, _THRESHOLDS).cumsum(axis=1)
     pooled = right.sum(axis=0)
     thresholds = np.full(count, np.exp(log_softmax(pooled)) @ grid)
-    thresholds[present] = np.exp(log_softmax(right + pooled * (_BORROWED / len(scores)))) @ grid
+    thresholds[present] = np.exp(log_softmax(right + pooled * (_PRIOR_EXAMPLES / len(scores)))) @ grid
     return thresholds
 
 
 def _slopes(margins: Floats, groups: Ints, labels: Bools, count: int) -> Floats:
-    """By maximum likelihood: pooled first, and then for each relation with a prior around that."""
+    """[count, 2]. Their logarithms are fitted pooled first, and then for each relation with a prior around that."""
     scale = np.abs(margins).mean()
     margins, above = margins / scale, (margins > 0).astype(int)
 
-    def fitted(cells: Ints, prior: Floats, strength: float) -> Floats:
-        logs = prior.copy()
-        for _ in range(40):
+    def fitted(cells: Ints, prior: Floats, precision: float) -> Floats:
+        def misfit(logs: Floats) -> tuple[float, Floats]:
             odds = np.exp(logs[cells]) * margins
-            chance = sigmoid(odds)
-            slope = np.bincount(cells, (chance - labels) * odds, len(logs)) + strength * (logs - prior)
-            bend = np.bincount(cells, chance * (1 - chance) * odds**2, len(logs)) + strength
-            logs -= np.clip(slope / bend, -1, 1) / 2
-        return logs
+            gradient = np.bincount(cells, (sigmoid(odds) - labels) * odds, len(logs)).astype(float)
+            return float(np.sum(np.logaddexp(0, odds) - labels * odds)), gradient
+
+        return most_likely(misfit, prior, precision, curvature=np.bincount(cells, minlength=len(prior)) / 5)
 
     pooled = fitted(above, np.zeros(2), 1.0)
-    return np.exp(fitted(2 * groups + above, np.tile(pooled, count), _BORROWED / 3)).reshape(count, 2) / scale
+    return np.exp(fitted(2 * groups + above, np.tile(pooled, count), _PRIOR_EXAMPLES / 3)).reshape(count, 2) / scale

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from foretell.models.transh.steps import CROWDED, SHORT, SLACK, StepSettings, descend, fact_filter
+from foretell.models.transh.steps import COLLAPSE_SHARE, EPSILON, LENGTH_FLOOR, StepSettings, fact_filter, sgd_steps
 
 SIZE, ENTITIES = 24, 9
 
@@ -18,9 +18,9 @@ def start(seed, projection=True):
 def step(points, planes, fact, pool, head, known=(), **changes):
     facts, moves = np.array([fact], np.int32), np.zeros(1, np.int64)
     known = fact_filter(np.array([fact, *known], np.int32))
-    rule = StepSettings(0.01, 1.5, 0.7, 0.2, len(pool), np.full(1, 0.5, np.float32), np.full(1, float(head)), known)
+    sgd = StepSettings(0.01, 1.5, 0.7, 0.2, len(pool), np.full(1, 0.5, np.float32), np.full(1, float(head)), known)
     points, planes = points.copy(), planes.copy()
-    descend(points, planes, facts, np.array(pool, np.int32), rule._replace(**changes), 0, moves)
+    sgd_steps(points, planes, facts, np.array(pool, np.int32), sgd._replace(**changes), 0, moves)
     return points, planes, moves[0]
 
 
@@ -36,11 +36,11 @@ def autograd_step(points, planes, fact, pool, head, projection):
     subject, _, target = fact
     false = {e: distance(e, target) if head else distance(subject, e) for e in pool if e != fact[0 if head else 2]}
     nearest, true = min(false, key=lambda e: false[e].item()), distance(subject, target)
-    if false[nearest] >= true + 1.5 or sum(value <= CROWDED * 1.5 for value in false.values()) > 1:
+    if false[nearest] >= true + 1.5 or sum(value <= COLLAPSE_SHARE * 1.5 for value in false.values()) > 1:
         return None
     constraints = sum((points[e].square().sum() - 1).relu() for e in (subject, target, nearest))
-    constraints += ((w @ d) ** 2 / (d @ d + SHORT) - SLACK**2).relu()
-    (true + 1.5 - false[nearest] + 0.2 * (true - CROWDED * 1.5).relu() + 0.7 * constraints).backward()
+    constraints += ((w @ d) ** 2 / (d @ d + LENGTH_FLOOR) - EPSILON**2).relu()
+    (true + 1.5 - false[nearest] + 0.2 * (true - COLLAPSE_SHARE * 1.5).relu() + 0.7 * constraints).backward()
     turned = (planes - 0.005 * planes.grad).detach().numpy()
     turned[0] /= np.linalg.norm(turned[0]) or 1
     return (points - 0.01 * points.grad).detach().numpy(), turned

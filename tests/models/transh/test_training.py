@@ -21,21 +21,21 @@ def clusters(count=36_000, entities=2000):
 
 def test_the_result_depends_on_the_seed_and_not_on_the_threads(monkeypatch):
     facts, settings = clusters(), TransH(size=12, epochs=3)
-    lanes = []
-    monkeypatch.setattr(training, "spread", lambda work, cells: lanes.append(len(threads.thread_map(work, cells))))
+    shards = []
+    monkeypatch.setattr(training, "thread_map", lambda work, cells: shards.append(len(threads.thread_map(work, cells))))
     results = []
     for count, seed in ((1, 0), (3, 0), (3, 1)):
         monkeypatch.setattr(threads, "thread_count", lambda count=count: count)
         results.append(training.train(facts, 2000, 3, settings, seed))
-    assert set(lanes) == {4}
+    assert set(shards) == {4}
     assert np.array_equal(results[0].entities, results[1].entities)
     assert np.array_equal(results[0].normals, results[1].normals)
     assert not np.array_equal(results[0].entities, results[2].entities)
 
 
-def test_every_fact_is_stepped_on_once_and_lanes_share_no_entity(monkeypatch):
+def test_every_fact_is_stepped_on_once_and_shards_share_no_entity(monkeypatch):
     facts, calls = clusters(), []
-    monkeypatch.setattr(training, "descend", lambda _, __, own, pool, *___: calls.append((own.copy(), pool)))
+    monkeypatch.setattr(training, "sgd_steps", lambda _, __, own, pool, *___: calls.append((own.copy(), pool)))
     training.train(facts, 2000, 3, TransH(size=8, epochs=1))
     seen = np.concatenate([own for own, _ in calls])
     assert sorted(map(tuple, seen.tolist())) == sorted(set(zip(*(ids.tolist() for ids in facts[:3]), strict=True)))

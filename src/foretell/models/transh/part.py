@@ -12,23 +12,25 @@ from foretell.graph.history import History
 from foretell.graph.ranking import Ranking
 from foretell.graph.triples import triple_keys
 from foretell.models.transh.settings import TransH
-from foretell.models.transh.space import Placed, Space
+from foretell.models.transh.space import ExtendedVectors, Space
 from foretell.models.transh.vectors import TransHVectors
 from foretell.tasks.check import FactCalibration, Verdicts, examples
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.calibration import SoftmaxCalibration
 
 _FOLDS, _MOST_SPLITS = 5, 5
-_CHEAP = 2_000_000  # steps
-_SUITABLE, _COMMON = 2.0, 0.25  # weights, beside the distance, in ranking relations
+_AUDIT_STEPS = 2_000_000  # training steps that an audit may always take
+_TYPE_WEIGHT, _FREQUENCY_WEIGHT = 2.0, 0.25  # weights, beside the distance, in ranking relations
 _LOOPING = 0.1  # a relation with this share of loops takes them as they come
-_STRANGER = 2.0  # the squared distance between two unrelated unit vectors
+_UNRELATED = 2.0  # the squared distance between two unrelated unit vectors
 
 
 @dataclass(frozen=True)
 class TransHPart:
-    """Every entity is its own nearest neighbour, so TransH would offer it as its own spouse. Where a relation had few
-    such facts in the fit, the entity is therefore moved up to a stranger's distance away.
+    """The vectors, and the calibrations that turn their distances into probabilities.
+
+    Every entity is its own nearest neighbour, so TransH would offer it as its own spouse. Where a relation had few
+    such facts in the fit, the entity is therefore moved away, up to the distance of an unrelated one.
     """
 
     dense: ClassVar[bool] = True
@@ -50,16 +52,16 @@ class TransHPart:
         train, valid, history = job.split()
         space = Space.fit(train, history, settings, job.seed)
         draft = cls(space, SoftmaxCalibration(), SoftmaxCalibration(), FactCalibration.blank(), settings, job.seed)
-        entities, relations, judge = draft.entities, draft.relations, draft.judge
+        entities, relations, calibration = draft.entities, draft.relations, draft.judge
         if "predict" in job.tasks:
             entities = SoftmaxCalibration.fit(draft._score, history, valid, ("object", "subject"))
             relations = SoftmaxCalibration.fit(draft._score, history, valid, ("relation",))
         if "check" in job.tasks:
             facts, labels = examples(job)
-            judge = FactCalibration.fit(draft._score_facts(history, facts), facts.relation, labels)
+            calibration = FactCalibration.fit(draft._score_facts(history, facts), facts.relation, labels)
         if train.size < len(job.history):
             space = Space.fit(job.history.rows, job.history, settings, job.seed)
-        return cls(space, entities, relations, judge, settings, job.seed)
+        return cls(space, entities, relations, calibration, settings, job.seed)
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         calibration = self.relations if side == "relation" else self.entities
@@ -79,10 +81,10 @@ class TransHPart:
         return self.judge.verdicts(self._score_facts(history, facts), facts.relation)
 
     def audit(self, history: History, facts: Rows) -> Verdicts:
-        """Vectors learn a wrong fact by heart like any other. So each fifth of `facts` is judged by vectors that are
-        fitted afresh without it: for a large graph in a quarter of the epochs, and for a small one several times.
+        """`check` by cross-validation, since vectors memorise a wrong fact like any other. Each fifth of `facts` is
+        scored by vectors fitted without it: for a large graph in a quarter of the epochs, for a small one repeatedly.
         """
-        epochs, cheap = self.settings.epochs_for(len(history)), _CHEAP // len(history)
+        epochs, cheap = self.settings.epochs_for(len(history)), _AUDIT_STEPS // len(history)
         settings = replace(self.settings, epochs=max(epochs // 4, min(epochs, cheap), 1))
         scores = np.full((min(max(cheap // epochs, 1), _MOST_SPLITS), facts.size), np.nan, np.float32)
         undirected, rng = history.layout.undirected, np.random.default_rng(self.seed)
@@ -91,8 +93,8 @@ class TransHPart:
         for row, fold in track(folds, "Judging each fact by the others"):
             rest = history.like(history.rows.take(~np.isin(keys, triple_keys(facts.take(fold), undirected))))
             if len(fold) and len(rest):
-                naive = replace(self, space=Space.fit(rest.rows, rest, settings, int(rng.integers(2**31))))
-                row[fold] = naive._score_facts(rest, facts.take(fold))
+                without_fold = replace(self, space=Space.fit(rest.rows, rest, settings, int(rng.integers(2**31))))
+                row[fold] = without_fold._score_facts(rest, facts.take(fold))
         return self.judge.verdicts(np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan), facts.relation)
 
     def embed(self, history: History, time: float) -> TransHVectors:
@@ -108,7 +110,7 @@ class TransHPart:
         positions, scores = (np.concatenate(column) for column in zip(*parts, strict=True))
         return Ranking.dense(scores[np.argsort(positions)])
 
-    def _score_placed(self, placed: Placed, queries: Rows, side: Side) -> Floats:
+    def _score_placed(self, placed: ExtendedVectors, queries: Rows, side: Side) -> Floats:
         vectors = placed.vectors
         if side == "relation":
             return self._score_relations(placed, queries)
@@ -118,12 +120,12 @@ class TransHPart:
         scores[named, given[named]] -= self._loop_cost(relation[named])
         return scores
 
-    def _score_relations(self, placed: Placed, queries: Rows) -> Floats:
+    def _score_relations(self, placed: ExtendedVectors, queries: Rows) -> Floats:
         """Training never sets one relation against another, so the distance alone ranks them badly."""
         first, second = (self._points(placed, ids, None, 0) for ids in (queries.subject, queries.object))
         scores = placed.vectors.scores_of_relations(first - second)[:, :-1]
-        prior = _COMMON * np.log(np.maximum(self.space.counts, 1), dtype=np.float32)
-        scores[:, : len(prior)] += _SUITABLE * self.space.suitability(first, second) + prior
+        prior = _FREQUENCY_WEIGHT * np.log(np.maximum(self.space.counts, 1), dtype=np.float32)
+        scores[:, : len(prior)] += _TYPE_WEIGHT * self.space.type_scores(first, second) + prior
         same = (queries.subject == queries.object) & (queries.subject >= 0)
         return scores - np.outer(same, self._loop_cost(np.arange(scores.shape[1])))
 
@@ -137,18 +139,18 @@ class TransHPart:
             scores[which] = placed.vectors.scores(facts.take(which))
         return scores - (facts.subject == facts.object) * self._loop_cost(facts.relation)
 
-    def _points(self, placed: Placed, entity: Ints, relation: Ints | None, end: int) -> Floats:
+    def _points(self, placed: ExtendedVectors, entity: Ints, relation: Ints | None, end: int) -> Floats:
         """The entities' vectors. One without a place gets the mean of that end of its relation, or else 0."""
         ids = np.maximum(entity, 0)
-        lost = (entity < 0) | ~placed.entities[ids]
+        unplaced = (entity < 0) | ~placed.entities[ids]
         points = placed.vectors.entities[ids]
-        points[lost] = 0
+        points[unplaced] = 0
         if relation is not None:
-            lost &= (relation >= 0) & (relation < len(self.space.counts))
-            points[lost] = self.space.typical[end, relation[lost]]
+            unplaced &= (relation >= 0) & (relation < len(self.space.counts))
+            points[unplaced] = self.space.typical[end, relation[unplaced]]
         return points
 
     def _loop_cost(self, relation: Ints) -> Floats:
-        costs = _STRANGER * np.maximum(1 - self.space.loops / _LOOPING, 0) * (self.space.counts > 0)
+        costs = _UNRELATED * np.maximum(1 - self.space.loops / _LOOPING, 0) * (self.space.counts > 0)
         fitted = (relation >= 0) & (relation < len(costs))
         return (costs[relation * fitted] * fitted).astype(np.float32)

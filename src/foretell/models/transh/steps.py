@@ -1,6 +1,6 @@
 """Stochastic gradient descent, one fact at a time.
 
-One end of the fact is kept as the *anchor* a, and the other is contested. With q = a ± d and y = q − e, the
+One end of the fact is kept as the *anchor* a, and the other is corrupted. With q = a ± d and y = q − e, the
 distance of an entity e at that end is ‖y‖² − (w·y)² + (w·d)². The last term is the same for all entities.
 """
 
@@ -13,11 +13,11 @@ from foretell.base.kernels import kernel, lean_kernel, wide
 from foretell.base.simd import WIDTH, load, prefetch, store, total, zeros
 from foretell.data.rows import ENTITY_BITS
 
-SLACK = 1e-3
+EPSILON = 1e-3
 """ε: the cosine between a normal and its translation that goes unpunished."""
-SHORT = 0.1
+LENGTH_FLOOR = 0.1
 """Added to ‖d‖² in that cosine. A symmetric relation has d near 0, where the slope would have no bound."""
-CROWDED = 0.5
+COLLAPSE_SHARE = 0.5
 """Within this share of the margin, no false fact is preferred for being nearer and no true one is pulled. In a dense
 or noisy graph, either would shrink all entities to one point."""
 
@@ -26,7 +26,7 @@ _AHEAD = 2  # facts
 
 
 class StepSettings(NamedTuple):
-    """What a run of steps is to do."""
+    """The settings of `sgd_steps`, in a form that a kernel can take."""
 
     rate: float
     margin: float
@@ -36,13 +36,13 @@ class StepSettings(NamedTuple):
     pace: Floats
     """[R] float32: each relation's rate, as a share of `rate`."""
     head_share: Floats
-    """[R]: how often the subject is the contested end."""
+    """[R]: how often the subject is the corrupted end."""
     known: Array
     """From `fact_filter`."""
 
 
 @kernel
-def mixed(value: int) -> np.uint64:
+def random_bits(value: int) -> np.uint64:
     """64 well-mixed bits (SplitMix64's finaliser), so a counter gives random numbers."""
     bits = np.uint64(value) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -51,18 +51,18 @@ def mixed(value: int) -> np.uint64:
 
 
 @kernel
-def below(bits: np.uint64, limit: int) -> int:
+def random_below(bits: np.uint64, limit: int) -> int:
     """A number in range(limit), from the upper half of random bits."""
     return int(np.int64((bits >> np.uint64(32)) * np.uint64(limit) >> np.uint64(32)))
 
 
 @kernel
-def _mark(subject: int, relation: int, target: int, words: int) -> tuple[int, np.uint64]:
-    bits = mixed(int((np.int64(relation) << ENTITY_BITS | np.int64(subject)) << ENTITY_BITS | np.int64(target)))
+def _bloom_bits(subject: int, relation: int, target: int, words: int) -> tuple[int, np.uint64]:
+    bits = random_bits(int((np.int64(relation) << ENTITY_BITS | np.int64(subject)) << ENTITY_BITS | np.int64(target)))
     mask = np.uint64(0)
     for shift in range(0, 24, 6):
         mask |= np.uint64(1) << (bits >> np.uint64(shift) & np.uint64(63))
-    return below(bits, words), mask
+    return random_below(bits, words), mask
 
 
 @kernel
@@ -70,28 +70,28 @@ def fact_filter(facts: Ints) -> Array:
     """A Bloom filter of `facts` [N, 3], small enough for the cache. It takes under 1% of other triples for facts."""
     words = np.zeros(len(facts) // 4 + 1024, np.uint64)
     for i in range(len(facts)):
-        word, mask = _mark(facts[i, 0], facts[i, 1], facts[i, 2], len(words))
+        word, mask = _bloom_bits(facts[i, 0], facts[i, 1], facts[i, 2], len(words))
         words[word] |= mask
     return words
 
 
 @kernel
-def descend(
-    entities: Floats, planes: Floats, facts: Ints, pool: Ints, rule: StepSettings, seed: int, moves: Ints
+def sgd_steps(
+    entities: Floats, planes: Floats, facts: Ints, pool: Ints, sgd: StepSettings, seed: int, moves: Ints
 ) -> None:
     """Shuffle `facts` [N, 3] and take a step on each, against the nearest of some false facts.
 
     `planes` [2R, D] has each relation's normal and then its translation. `moves` [R] counts the steps that
     changed them. The false ends are a window that slides round the shuffled `pool`, so they stay in the cache.
     """
-    size, count, known = entities.shape[1], len(facts), rule.known
+    size, count, known = entities.shape[1], len(facts), sgd.known
     _shuffle(facts, seed)
-    negatives = min(rule.negatives, len(pool))
+    negatives = min(sgd.negatives, len(pool))
     ring = np.empty(len(pool) + negatives + _AHEAD, np.int32)
     for at in range(len(ring)):
         ring[at] = pool[at % len(pool)]
     query, found = np.empty((1, size), np.float32), np.empty((2, negatives), np.float32)
-    window, crowded = below(mixed(seed), len(pool)), np.float32(CROWDED * rule.margin)
+    window, least_distance = random_below(random_bits(seed), len(pool)), np.float32(COLLAPSE_SHARE * sgd.margin)
     for i in range(count):
         window = window + 1 if window + 1 < len(pool) else 0
         soon = min(i + _AHEAD, count - 1)
@@ -101,7 +101,7 @@ def descend(
 
         relation = facts[i, 1]
         normal = 2 * relation
-        head = below(mixed(seed + count + i), 2**24) < rule.head_share[relation] * 2**24
+        head = random_below(random_bits(seed + count + i), 2**24) < sgd.head_share[relation] * 2**24
         anchor, true = (facts[i, 2], facts[i, 0]) if head else (facts[i, 0], facts[i, 2])
         sign = np.float32(-1 if head else 1)
         for k in range(0, size, WIDTH):
@@ -110,15 +110,15 @@ def descend(
         _distances(query, entities, ring, window, planes, normal, found)
 
         while True:
-            best = _nearest(found, crowded, distance + np.float32(rule.margin))
+            best = _nearest(found, least_distance, distance + np.float32(sgd.margin))
             if best < 0:
                 break
             false = ring[window + best]
-            word, mask = _mark(false if head else anchor, relation, anchor if head else false, len(known))
+            word, mask = _bloom_bits(false if head else anchor, relation, anchor if head else false, len(known))
             if known[word] & mask != mask:
                 moves[relation] += 1
-                values = (sign, height, found[1, best], rule.pace[relation])
-                weights = (rule.rate, rule.penalty, rule.pull * (distance > crowded))
+                values = (sign, height, found[1, best], sgd.pace[relation])
+                weights = (sgd.rate, sgd.penalty, sgd.pull * (distance > least_distance))
                 _step(entities, planes, query, (anchor, true, false, normal), values, weights)
                 break
             found[0, best] = np.inf
@@ -127,7 +127,7 @@ def descend(
 @lean_kernel
 def _shuffle(facts: Ints, seed: int) -> None:
     for i in range(len(facts) - 1, 0, -1):
-        j = below(mixed(seed + i), i + 1)
+        j = random_below(random_bits(seed + i), i + 1)
         for column in range(3):
             facts[i, column], facts[j, column] = facts[j, column], facts[i, column]
 
@@ -192,11 +192,15 @@ def _step(
         a, t, f = load(entities, anchor, k), load(entities, true, k), load(entities, false, k)
         d = load(planes, normal + 1, k)
         aa, tt, ff, dd, wd = aa + a * a, tt + t * t, ff + f * f, dd + d * d, wd + d * load(planes, normal, k)
-    firm = np.float32(2 * rate * penalty)
-    shrink_a, shrink_t, shrink_f = firm * (total(aa) > 1), firm * (total(tt) > 1), firm * (total(ff) > 1)
-    lean = total(wd)
-    ratio = lean / (total(dd) + np.float32(SHORT))
-    upright = firm * ratio * (lean * ratio > SLACK**2)
+    penalty_rate = np.float32(2 * rate * penalty)
+    shrink_a, shrink_t, shrink_f = (
+        penalty_rate * (total(aa) > 1),
+        penalty_rate * (total(tt) > 1),
+        penalty_rate * (total(ff) > 1),
+    )
+    normal_part = total(wd)
+    ratio = normal_part / (total(dd) + np.float32(LENGTH_FLOOR))
+    orthogonal_rate = penalty_rate * ratio * (normal_part * ratio > EPSILON**2)
 
     for k in range(0, size, WIDTH):
         a, t, f = load(entities, anchor, k), load(entities, true, k), load(entities, false, k)
@@ -206,8 +210,8 @@ def _step(
         store(entities, anchor, k, a + (push - draw) - shrink_a * a)
         store(entities, true, k, load(entities, true, k) + draw - shrink_t * t)
         store(entities, false, k, load(entities, false, k) - push - shrink_f * f)
-        store(planes, normal + 1, k, d + pace * (sign * (push - draw) - upright * (w - ratio * d)))
-        w = w + pace * (true_height * draw - false_height * push - upright * (d - lean * w))
+        store(planes, normal + 1, k, d + pace * (sign * (push - draw) - orthogonal_rate * (w - ratio * d)))
+        w = w + pace * (true_height * draw - false_height * push - orthogonal_rate * (d - normal_part * w))
         store(planes, normal, k, w)
         ww = ww + w * w
     if total(ww) > 0:  # without projection, a normal is 0 and stays so

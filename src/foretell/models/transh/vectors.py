@@ -48,12 +48,12 @@ class TransHVectors:
 
     def scores_from(self, points: Floats, relation: Ints, side: Side) -> Floats:
         """[Q, E]: the same from any points [Q, D], as 2·P(q)·t − ‖q‖² − ‖t‖² + (w·t)² with q = P(point) ± d."""
-        aims = self.moved(points, relation, side)
+        targets = self.moved(points, relation, side)
         distinct, which = np.unique(relation, return_inverse=True)
-        factors = np.vstack([2 * self.projected(aims, relation), self.normals[distinct]])
+        factors = np.vstack([2 * self.projected(targets, relation), self.normals[distinct]])
         products = np.empty((len(factors), len(self.entities)), np.float32)
-        scores, heights = np.split(products, [len(aims)])
-        squares, own = self.squares, dots(aims, aims)
+        scores, heights = np.split(products, [len(targets)])
+        squares, own = self.squares, dots(targets, targets)
 
         def fill(block: slice) -> None:
             np.matmul(factors, self.entities[block].T, out=products[:, block])
@@ -65,8 +65,10 @@ class TransHVectors:
     def scores_of_relations(self, gaps: Floats) -> Floats:
         """[Q, R]: of every relation, between subjects and objects that differ by `gaps` [Q, D]."""
         heights = gaps @ self.normals.T
-        lean, length = dots(self.normals, self.translations), dots(self.translations, self.translations)
-        return heights * (heights + 2 * lean) - 2 * gaps @ self.translations.T - length - dots(gaps, gaps)[:, None]
+        normal_part, length = dots(self.normals, self.translations), dots(self.translations, self.translations)
+        return (
+            heights * (heights + 2 * normal_part) - 2 * gaps @ self.translations.T - length - dots(gaps, gaps)[:, None]
+        )
 
     def closeness(self, entity: Ints, relation: Ints) -> Floats:
         """[Q, E]: minus the squared distance of every entity, in each relation's plane or, for −1, in all of space."""

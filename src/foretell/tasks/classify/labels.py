@@ -4,10 +4,10 @@ fitted then, and the model itself stays as it is."""
 from typing import NamedTuple, Protocol
 
 import numpy as np
-import scipy
 
 from foretell.base.arrays import Array, Floats, Ints
 from foretell.graph.history import History
+from foretell.learning.calibration import most_likely
 from foretell.learning.odds import log_softmax
 
 _LEARNED_FROM = 20_000  # labelled nodes at most; all labels still count as evidence
@@ -25,14 +25,14 @@ class NodeLabels(NamedTuple):
         return NodeLabels(self.nodes[which], self.classes[which], self.count)
 
     def shares(self) -> Floats:
-        """Of each class, and never 0."""
+        """[class]: the share of the labels, smoothed so that none is 0."""
         return (np.bincount(self.classes, minlength=self.count) + 1) / (len(self.classes) + self.count)
 
-    def folds(self, count: int, seed: int) -> list[tuple["NodeLabels", "NodeLabels"]]:
-        """(shown, hidden) pairs. A node teaches only while its own label is hidden, as any other node's is."""
-        order = np.random.default_rng(seed).permutation(len(self.nodes))
-        fold = np.full(len(order), -1)
-        fold[order[:_LEARNED_FROM]] = np.arange(min(len(order), _LEARNED_FROM)) % count
+    def folds(self, count: int, seed: int, most: int = _LEARNED_FROM) -> list[tuple["NodeLabels", "NodeLabels"]]:
+        """(shown, hidden) pairs that hide up to `most` nodes in all. A node is an example only while it is hidden."""
+        order = np.random.default_rng(seed).permutation(len(self.nodes))[: min(most, _LEARNED_FROM)]
+        fold = np.full(len(self.nodes), -1)
+        fold[order] = np.arange(len(order)) % count
         return [(self.take(fold != i), self.take(fold == i)) for i in range(min(count, len(order)))]
 
 
@@ -87,16 +87,12 @@ class LinearClassifier(NamedTuple):
             single = weights.astype(np.float32)
             return cls(single[:kinds], single[kinds:-classes].reshape(-1, classes), single[-classes:])
 
-        def loss(weights: Floats) -> tuple[float, Floats]:
+        def mean_misfit(weights: Floats) -> tuple[float, Floats]:
             layer = unpack(weights)
             scores = log_softmax((flat @ layer.shared).reshape(nodes, classes) + features @ layer.own + layer.bias)
             slope = np.exp(scores)
             slope[np.arange(nodes), truth] -= 1
-            pull = strength * (weights - start)
-            value = pull @ (weights - start) / 2 - scores[np.arange(nodes), truth].sum(dtype=np.float64)
             gradient = np.concatenate([slope.ravel() @ flat, (features.T @ slope).ravel(), slope.sum(axis=0)])
-            return value / nodes, (gradient + pull) / nodes
+            return -scores[np.arange(nodes), truth].mean(dtype=np.float64), gradient.astype(np.float64) / nodes
 
-        return unpack(
-            scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 100, "ftol": 1e-5}).x
-        )
+        return unpack(most_likely(mean_misfit, start, strength / nodes, curvature=None, tolerance=1e-5))

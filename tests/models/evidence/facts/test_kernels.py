@@ -7,9 +7,9 @@ from foretell.data.rows import Rows
 from foretell.graph.adjacency import adjacency_of
 from foretell.graph.id_set import CAPACITY, id_set_size, member, new_id_set
 from foretell.graph.paths import STOP, Avoid
-from foretell.models.evidence.facts import features as f
-from foretell.models.evidence.facts.candidates import descending, spread_out
-from foretell.models.evidence.facts.embedding import Trainer, pose
+from foretell.models.evidence.facts.candidates import random_walk, rough_argsort
+from foretell.models.evidence.facts.embedding import Trainer, query_vector
+from foretell.models.evidence.facts.features import CHEAP_FEATURES
 from foretell.models.evidence.facts.mining import mine_rules
 from foretell.models.evidence.facts.rules import new_walks, walk
 
@@ -52,12 +52,12 @@ def test_the_random_walk_matches_matrix_powers():
     np.add.at(step, (GRAPH.owners(), GRAPH.others), 1 / np.diff(GRAPH.starts)[GRAPH.owners()])
     start = int(np.argmax(np.diff(GRAPH.starts)))
     step[:, start] = 0
-    members, found = new_id_set(), np.zeros((CAPACITY, f.GATHERED), np.float32)
-    spread_out(GRAPH, start, Avoid(), members, found)
+    members, found = new_id_set(), np.zeros(CAPACITY, CHEAP_FEATURES.record)
+    random_walk(GRAPH, start, Avoid(), members, found)
     reached = [member(members, place) for place in range(id_set_size(members))]
     for hop in range(3):
         plain = step[start] / step[start].sum() @ np.linalg.matrix_power(step, hop)
-        assert found[: len(reached), f.NEAR + hop] == pytest.approx(plain[reached], abs=1e-6)
+        assert found["walk_chance"][: len(reached), hop] == pytest.approx(plain[reached], abs=1e-6)
 
 
 def test_work_at_a_hub_is_bounded():
@@ -71,7 +71,7 @@ def test_work_at_a_hub_is_bounded():
 def test_the_counting_sort_is_nearly_exact():
     values = (np.random.default_rng(0).random(500) ** 3 * (np.arange(500) % 5 > 0)).astype(np.float32)
     order = np.empty(500, np.int32)
-    count = descending(values, order)
+    count = rough_argsort(values, order)
     assert sorted(order[:count]) == list(np.flatnonzero(values))
     assert values[order[:count]] == pytest.approx(np.sort(values)[::-1][:count], rel=1 / 32)
 
@@ -81,7 +81,7 @@ def test_the_embedding_learns_facts_that_it_has_not_seen():
     graph = graph_of([fact for number, fact in enumerate(facts) if number % 11])
     model, asked = Trainer.start(graph.entities, 1, 16, 0).run(graph, 30), np.empty((1, 16), np.float32)
     for person, _, item in facts[::11]:
-        pose(model, person, 0, asked, 0)
+        query_vector(model, person, 0, asked, 0)
         turned = (model.entities[person, :8] + 1j * model.entities[person, 8:]) * (
             [1, 1j] @ model.turns[0].reshape(2, 8)
         )

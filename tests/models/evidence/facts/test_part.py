@@ -136,6 +136,8 @@ def test_names_without_history_get_an_answer(model):
     facts = table([("who", "born in", "town1"), ("person1", "born in", "where"), ("person1", "what", "town1")])
     assert model.check(facts, unknown="fallback")["probability"].is_between(0, 1).all()
     assert model.check(facts[:0]).is_empty()
-    assert model.predict(facts[0].drop("object"), k=1, unknown="fallback")["object"][0].startswith("town")
+    birthplaces = model.predict(facts[0].drop("object"), k=TOWNS, unknown="fallback")
+    assert birthplaces["object"].str.starts_with("town").all()
+    assert birthplaces["probability"].sum() > 0.8
     for fact in facts.rows():
         assert np.isfinite(model.explain(**keywords(fact), unknown="fallback").reasons["weight"].to_numpy()).all()

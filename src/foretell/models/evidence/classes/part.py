@@ -1,14 +1,14 @@
 """The part of the default model that answers `classify`."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from foretell.base.arrays import Array, Floats, Ints
 from foretell.base.threads import chunks, thread_map
 from foretell.graph.history import History
-from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, softmax_loss, train
+from foretell.learning.head import Examples, Head, HeadShape, Inputs, Loss, Schedule, fit_head, softmax_loss
 from foretell.learning.odds import log_softmax
 from foretell.models.evidence.classes.votes import ClassVotes
 from foretell.models.evidence.settings import Evidence
@@ -20,32 +20,46 @@ _ENOUGH = 5000  # labels, for the head to do better than the linear layer under 
 _ROWS = 2**14  # of (node, class), scored at once
 
 
+class _Targets(NamedTuple):
+    truth: Ints
+    linear_scores: Floats
+
+    def loss(self) -> Loss:
+        return softmax_loss(self.truth, self.linear_scores)
+
+
 @dataclass(frozen=True)
 class ClassEvidence:
-    """It has no weights of its own: they are learned from the labels that come with each question."""
+    """A linear layer on the votes, and a head that corrects it.
+
+    It stores no weights: they are learned from the labels that come with each question.
+    """
 
     width: int
     seed: int
+    passes: float = Evidence.passes
+    queries: int = Evidence.queries
 
     @classmethod
     def fit(cls, settings: Evidence, job: FitJob) -> Self:
-        return cls(settings.width, job.seed)
+        return cls(settings.width, job.seed, settings.passes, settings.queries)
 
     def classify(self, history: History, labels: NodeLabels, nodes: Ints, time: float) -> Floats:
-        votes, folds = ClassVotes(history, time), labels.folds(_FOLDS, self.seed)
+        votes, folds = ClassVotes(history, time), labels.folds(_FOLDS, self.seed, self.queries)
         cases = [*((shown, hidden.nodes) for shown, hidden in folds), (labels, nodes)]
-        *taught, asked = thread_map(lambda case: votes.evidence(*case), cases)
-        evidence = np.concatenate(taught, dtype=np.float32)
+        *held_out, asked = thread_map(lambda case: votes.evidence(*case), cases)
+        evidence = np.concatenate(held_out, dtype=np.float32)
         truth = np.concatenate([hidden.classes for _, hidden in folds])
 
-        prior = np.eye(evidence.shape[2])[0]
+        prior = np.eye(len(votes.features))[votes.features.column("walk")]
         linear = LinearClassifier.fit(evidence, evidence[:, 0, :0], truth, prior)
         head: Head | None = None
         if len(truth) >= _ENOUGH:
             scores, inputs = _first_pass(linear, evidence)
             shape = HeadShape(inputs.features.shape[2], tokens=labels.count + 1, width=self.width, lead=labels.count)
-            schedule = Schedule(passes=6, batch=128, rate=0.005)
-            head = train(shape, Scaler.fit(inputs.features), inputs, softmax_loss(truth, scores), schedule, self.seed)
+            schedule = Schedule(2 * self.passes, batch=128, rate=0.005)
+            examples = Examples(inputs, _Targets(truth, scores))
+            head, _ = fit_head(shape, lambda _: [examples], len(truth), _Targets.loss, schedule, self.seed)
 
         def answer(chunk: slice) -> Floats:
             scores, inputs = _first_pass(linear, asked[chunk].astype(np.float32))

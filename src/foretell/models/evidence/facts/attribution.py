@@ -13,29 +13,30 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.data.rows import Rows
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along
+from foretell.graph.directed import inverse, is_backward, relation_id
 from foretell.graph.id_set import new_id_set
 from foretell.graph.paths import STOP, Avoid, paths_between
 from foretell.learning.head import Inputs
 from foretell.learning.odds import logit
 from foretell.learning.shapley import shapley_values, subsets_of
-from foretell.models.evidence.facts import features as f
 from foretell.models.evidence.facts.checker import FactChecker, describe
-from foretell.models.evidence.facts.gathering import hidden
-from foretell.models.evidence.facts.knowledge import FactQueries, FactStatistics, GraphView
-from foretell.models.evidence.facts.rules import BUDGET, new_walks, walk
+from foretell.models.evidence.facts.features import CHECK_FEATURES
+from foretell.models.evidence.facts.gathering import FactQueries, GraphView, edges_to_hide
+from foretell.models.evidence.facts.rules import MOST_STEPS, new_walks, walk
+from foretell.models.evidence.facts.statistics import FactStatistics
 from foretell.tasks.explain import Attribution, EventPath, Reason
 
 _KINDS = ("rules", "nearness", "peers", "traits", "embedding", "popularity", "roles")
 _PATHS = 10
 _PATHS_OF_A_RULE = 3
-_FAINT = 0.25  # a rule with less than this share of the best one's confidence is not shown
+_LEAST_SHOWN = 0.25  # a rule with less than this share of the best one's confidence is not shown
 _CITED = 3  # paths that are no rule's, and facts behind popularity
 _SEARCH = 1024
 
 Values = dict[str, tuple[str, float]]
 
 
-class _Found(NamedTuple):
+class _Path(NamedTuple):
     """A path from the subject to the object."""
 
     events: tuple[int, ...]
@@ -43,16 +44,17 @@ class _Found(NamedTuple):
     rate: float
 
 
-def account(checker: FactChecker, scenes: list[GraphView], knowledge: FactStatistics, fact: Rows) -> Attribution:
-    graph = scenes[0].graph
-    inputs = describe(scenes, knowledge, fact, checker.labelled)
+def explain_fact(checker: FactChecker, views: list[GraphView], statistics: FactStatistics, fact: Rows) -> Attribution:
+    """The reasons, facts and paths behind the probability that `check` gives to one fact."""
+    graph = views[0].graph
+    inputs = describe(views, statistics, fact, checker.labelled)
     weights, probability = _weights(checker, inputs, fact)
     sides = [tuple(int(column[0]) for column in side[:3]) for side in FactQueries.both(fact, graph.inverse_bit)]
     subject, relation, other = sides[0]
-    avoid = hidden(graph, knowledge.hide_pairs, subject, relation, other)
-    ruled = _rule_paths(graph, knowledge, sides)
+    avoid = edges_to_hide(graph, statistics.hide_pairs, subject, relation, other)
+    ruled = _rule_paths(graph, statistics, sides)
     near = _shortest_paths(graph, subject, other, avoid)
-    low, high = edges_along(graph, other, relation ^ graph.inverse_bit)
+    low, high = edges_along(graph, other, inverse(relation, graph.inverse_bit))
     first, last = edges_along(graph, subject, relation)
     holders = [int(graph.events[edge]) for edge in range(low, high)[: _CITED + 1] if graph.others[edge] != subject]
 
@@ -64,7 +66,7 @@ def account(checker: FactChecker, scenes: list[GraphView], knowledge: FactStatis
             "In other facts of {relation}, {object} is the object {holders} and {subject} is the subject {answers}.",
             {"holders": ("times", high - low - known), "answers": ("times", last - first - known)},
         ),
-        **{kind: (_JUDGEMENTS[kind][weights[kind] < 0], {}) for kind in _JUDGEMENTS if kind in weights},
+        **{kind: (_FOR_AND_AGAINST[kind][weights[kind] < 0], {}) for kind in _FOR_AND_AGAINST if kind in weights},
     }
     reasons = [Reason(kind, words[kind][0], weight, words[kind][1]) for kind, weight in weights.items()]
     if known:
@@ -84,7 +86,7 @@ def account(checker: FactChecker, scenes: list[GraphView], knowledge: FactStatis
     return Attribution(probability, reasons, np.array(list(credit), np.int64), np.array(list(credit.values())), paths)
 
 
-_JUDGEMENTS = {
+_FOR_AND_AGAINST = {
     "peers": (
         "Entities close to {subject} or {object} have facts like this one.",
         "Entities close to {subject} or {object} seldom have facts like this one.",
@@ -106,13 +108,14 @@ _JUDGEMENTS = {
 
 def _weights(checker: FactChecker, inputs: Inputs, fact: Rows) -> tuple[dict[str, float], float]:
     """Each kind's Shapley value in log-odds, and the fact's probability."""
-    row = inputs.features[0, 0]
-    absent = {"embedding": row[f.NO_VECTOR], "traits": not row[[f.IS_TRAIT, f.IS_BACK_TRAIT]].any()}
+    row = inputs.features[0, 0].view(CHECK_FEATURES.record)[0]
+    has_trait = row["object_is_trait"][0] or row["object_is_inverse_trait"][0]
+    absent = {"embedding": row["object_no_vector"][0], "traits": not has_trait}
     kinds = [kind for kind in _KINDS if not absent.get(kind)]
     subsets = subsets_of(len(kinds))
-    # The blend is made of the kinds, so it moves with them. What describes the question stays as it is.
+    # The blend is made of the kinds, so it moves with them. What describes the query stays as it is.
     own = {"blend": subsets.mean(axis=1), **dict(zip(kinds, subsets.T, strict=True))}
-    share = np.stack([own.get(feature.kind, np.ones(len(subsets))) for feature in f.FEATURES * 2], axis=1)
+    share = np.stack([own.get(kind, np.ones(len(subsets))) for kind in CHECK_FEATURES.kinds], axis=1)
     features = (share * inputs.features[0] + (1 - share) * checker.usual).astype(np.float32)
     tokens = inputs.tokens * own["rules"].astype(np.uint16)[:, None, None]
     scores = checker.score(Inputs(features[:, None], tokens, inputs.contexts.repeat(len(subsets), axis=0)))
@@ -120,23 +123,25 @@ def _weights(checker: FactChecker, inputs: Inputs, fact: Rows) -> tuple[dict[str
     return dict(zip(kinds, shapley_values(logit(chances)).tolist(), strict=True)), float(chances[-1])
 
 
-def _rule_paths(graph: Adjacency, knowledge: FactStatistics, sides: list[tuple[int, ...]]) -> list[_Found]:
+def _rule_paths(graph: Adjacency, statistics: FactStatistics, sides: list[tuple[int, ...]]) -> list[_Path]:
     """The paths that the rules took from either end to the other, with the most confident first."""
-    rules, walks = knowledge.rules, new_walks()
-    best: dict[tuple[int, ...], _Found] = {}
+    rules, walks = statistics.rules, new_walks()
+    best: dict[tuple[int, ...], _Path] = {}
     for back, (given, relation, target) in enumerate(sides):
-        avoid = hidden(graph, knowledge.hide_pairs, given, relation, target)
-        for rule in range(*walk(graph, rules, given, relation, avoid, BUDGET, walks)):
+        avoid = edges_to_hide(graph, statistics.hide_pairs, given, relation, target)
+        for rule in range(*walk(graph, rules, given, relation, avoid, MOST_STEPS, walks)):
             begin, end = walks.spans[rules.prefixes[rule, -1]]
             steps = rules.steps[rule][rules.steps[rule] != STOP]
             for at in begin + np.flatnonzero(walks.entities[begin:end] == target)[:_PATHS_OF_A_RULE]:
                 events = tuple(_events_back_from(graph, walks.edges, walks.parents, at))[:: 1 if back else -1]
-                found = _Found(
-                    events, tuple(steps[::-1] ^ graph.inverse_bit if back else steps), float(rules.confidence[rule])
+                found = _Path(
+                    events,
+                    tuple(inverse(steps[::-1], graph.inverse_bit) if back else steps),
+                    float(rules.confidence[rule]),
                 )
                 best[events] = max(found, best.get(events, found), key=lambda path: path.rate)
     ordered = sorted(best.values(), key=lambda path: -path.rate)[:_PATHS]
-    return [path for path in ordered if path.rate > _FAINT * ordered[0].rate]
+    return [path for path in ordered if path.rate > _LEAST_SHOWN * ordered[0].rate]
 
 
 def _events_back_from(graph: Adjacency, edges: Ints, parents: Ints, at: int) -> Iterator[int]:
@@ -145,17 +150,17 @@ def _events_back_from(graph: Adjacency, edges: Ints, parents: Ints, at: int) -> 
         at = parents[at]
 
 
-def _shortest_paths(graph: Adjacency, subject: int, other: int, avoid: Avoid) -> list[_Found]:
+def _shortest_paths(graph: Adjacency, subject: int, other: int, avoid: Avoid) -> list[_Path]:
     """Of the shortest paths, those through the least connected entities, which say the most."""
     paths = paths_between(graph, subject, other, avoid, _SEARCH, -1, new_id_set())
     ends = graph.others[np.maximum(paths, 0)]
-    crowds = np.where(paths == ABSENT, 1.0, graph.stops[ends] - graph.starts[ends]).prod(axis=1)
-    chosen = [path[path != ABSENT] for path in paths[np.lexsort((crowds, (paths != ABSENT).sum(axis=1)))[:_CITED]]]
+    degrees = np.where(paths == ABSENT, 1.0, graph.stops[ends] - graph.starts[ends]).prod(axis=1)
+    chosen = [path[path != ABSENT] for path in paths[np.lexsort((degrees, (paths != ABSENT).sum(axis=1)))[:_CITED]]]
     chosen = [edges for edges in chosen if len(edges) == len(chosen[0])]
-    return [_Found(tuple(graph.events[edges].tolist()), tuple(graph.relations[edges]), np.nan) for edges in chosen]
+    return [_Path(tuple(graph.events[edges].tolist()), tuple(graph.relations[edges]), np.nan) for edges in chosen]
 
 
-def _shared(paths: list[_Found], strengths: list[float], weight: float) -> list[EventPath]:
+def _shared(paths: list[_Path], strengths: list[float], weight: float) -> list[EventPath]:
     """A weak path is still no evidence against a fact, so paths share only a positive weight."""
     each = max(weight, 0) / (sum(strengths) or 1)
     return [
@@ -163,12 +168,12 @@ def _shared(paths: list[_Found], strengths: list[float], weight: float) -> list[
     ]
 
 
-def _rule_words(paths: list[_Found], weight: float) -> tuple[str, Values]:
+def _rule_words(paths: list[_Path], weight: float) -> tuple[str, Values]:
     if not paths:
         return "No rule for {relation} leads from {subject} to {object}.", {}
     _, steps, rate = paths[0]
-    chain = ", then ".join(f"{{step{i}}}" + " (backwards)" * (step & 1) for i, step in enumerate(steps))
-    values: Values = {f"step{i}": ("relation", step >> 1) for i, step in enumerate(steps)}
+    chain = ", then ".join(f"{{step{i}}}" + " (backwards)" * int(is_backward(step)) for i, step in enumerate(steps))
+    values: Values = {f"step{i}": ("relation", relation_id(step)) for i, step in enumerate(steps)}
     words = f"{{subject}} leads to {{object}} by {chain}. "
     words += (
         "Such a path goes with {relation} in " + ("only " if weight < 0 and rate < 0.5 else "") + "{share} of cases."
@@ -176,7 +181,7 @@ def _rule_words(paths: list[_Found], weight: float) -> tuple[str, Values]:
     return words, values | {"share": ("share", rate)}
 
 
-def _nearness_words(paths: list[_Found]) -> tuple[str, Values]:
+def _nearness_words(paths: list[_Path]) -> tuple[str, Values]:
     if not paths:
         return "No short path was found between {subject} and {object}.", {}
     if len(paths[0].events) == 1:

@@ -1,8 +1,8 @@
 """A small embedding that is cheap to train: ComplEx with a translation, by a sampled softmax.
 
 The score of (s, r, o) is (e_s ∘ turn_r + shift_r)·e_o, where ∘ multiplies complex numbers. Each directed relation
-has its own turn and shift. A batch holds edges of one relation, so that each edge's end is a hard negative for all
-the others, and a step is three matrix products.
+has its own turn (a complex factor) and shift. A batch holds edges of one relation, so that each edge's end is a hard
+negative for all the others, and a step is three matrix products.
 """
 
 from dataclasses import dataclass
@@ -17,9 +17,12 @@ from foretell.base.kernels import kernel, lean_kernel, summing_kernel, wide
 from foretell.base.progress import track
 from foretell.base.threads import single_threaded_blas
 from foretell.graph.adjacency import Adjacency, edges_along
+from foretell.graph.directed import directed_count, inverse
+from foretell.learning.adagrad import adagrad_step
+from foretell.learning.softmax import fast_exp
 
 _BATCH = 64
-_STRANGERS = 64  # further negatives for each batch, drawn evenly from all entities
+_NEGATIVES = 64  # further negatives for each batch, drawn evenly from all entities
 _RATE = 0.2
 _PENALTY = 0.1  # on the squared lengths of the two vectors that make a true fact's score
 
@@ -33,25 +36,16 @@ class Embedding(NamedTuple):
     """[directed relations, size]."""
 
 
-@summing_kernel
-def dot(left: Floats, i: int, right: Floats, j: int) -> float:
-    """left[i]·right[j]."""
-    total = np.float32(0)
-    for k in range(left.shape[1]):
-        total += left[i, k] * right[j, k]
-    return total  # type: ignore[return-value]
-
-
 @lean_kernel
 def _turn(vectors: Floats, i: int, turns: Floats, j: int, sign: float, into: Floats, k: int) -> None:
     """into[k] = vectors[i] ∘ turns[j], or with `sign` −1 the same with the conjugate of turns[j]."""
     half = vectors.shape[1] // 2
     x, y, u, v = vectors[i, :half], vectors[i, half:], turns[j, :half], turns[j, half:]
     real, imaginary = into[k, :half], into[k, half:]
-    inverse_bit = np.float32(sign)
+    conjugate = np.float32(sign)
     for d in range(half):
-        real[d] = x[d] * u[d] - inverse_bit * y[d] * v[d]
-        imaginary[d] = y[d] * u[d] + inverse_bit * x[d] * v[d]
+        real[d] = x[d] * u[d] - conjugate * y[d] * v[d]
+        imaginary[d] = y[d] * u[d] + conjugate * x[d] * v[d]
 
 
 @lean_kernel
@@ -60,7 +54,7 @@ def has_vector(vectors: Floats, entity: int) -> bool:
 
 
 @lean_kernel
-def pose(model: Embedding, entity: int, relation: int, into: Floats, k: int) -> None:
+def query_vector(model: Embedding, entity: int, relation: int, into: Floats, k: int) -> None:
     """Write to into[k] the vector whose product with an end is the score of (entity, relation, end)."""
     _turn(model.entities, entity, model.turns, relation, 1.0, into, k)
     for d in range(into.shape[1]):
@@ -69,7 +63,7 @@ def pose(model: Embedding, entity: int, relation: int, into: Floats, k: int) -> 
 
 @dataclass
 class Trainer:
-    """Adagrad, with one step size for each vector. It can go on with another graph over the same ids."""
+    """An embedding in training, with Adagrad's sums. It can go on with another graph over the same ids."""
 
     embedding: Embedding
     squares: Embedding
@@ -79,7 +73,7 @@ class Trainer:
     def start(cls, entities: int, relations: int, size: int, seed: int) -> "Trainer":
         rng = np.random.default_rng(seed)
         vectors = rng.standard_normal((entities, size), np.float32) * np.float32(0.03)
-        turns = np.zeros((2 * relations, size), np.float32)
+        turns = np.zeros((directed_count(relations), size), np.float32)
         turns[:, : size // 2] = 1
         embedding = Embedding(vectors, turns, np.zeros_like(turns))
         return cls(embedding, Embedding(*(np.full((len(table), 1), 1e-6, np.float32) for table in embedding)), rng)
@@ -95,10 +89,10 @@ class Trainer:
         for _ in track(range(passes), "Learning vectors"):
             for begin, end in zip((ends - sizes).tolist(), ends.tolist(), strict=True):
                 self.rng.shuffle(by_relation[begin:end])
-            strangers = self.rng.integers(0, graph.entities, (len(batches), _STRANGERS), np.int32)
+            negatives = self.rng.integers(0, graph.entities, (len(batches), _NEGATIVES), np.int32)
             order = self.rng.permutation(batches)
             with single_threaded_blas():  # the products are too small to share
-                _pass(self.embedding, self.squares, graph, owners, sizes, by_relation, order, strangers)
+                _pass(self.embedding, self.squares, graph, owners, sizes, by_relation, order, negatives)
         known = (np.diff(graph.starts) > 0)[:, None]
         return Embedding(self.embedding.entities * known, self.embedding.turns.copy(), self.embedding.shifts.copy())
 
@@ -112,27 +106,27 @@ def _pass(
     sizes: Ints,
     edges: Ints,
     batches: Ints,
-    strangers: Ints,
+    negatives: Ints,
 ) -> None:
     vectors, turns, shifts = model
     size = vectors.shape[1]
-    all_asked, all_ends = np.empty((_BATCH, size), np.float32), np.empty((_BATCH + _STRANGERS, size), np.float32)
-    ids, drawn = np.empty(_BATCH + _STRANGERS, np.int32), np.empty(_BATCH + _STRANGERS, np.float32)
+    all_asked, all_ends = np.empty((_BATCH, size), np.float32), np.empty((_BATCH + _NEGATIVES, size), np.float32)
+    ids, drawn = np.empty(_BATCH + _NEGATIVES, np.int32), np.empty(_BATCH + _NEGATIVES, np.float32)
     slope, sums = np.empty((2, size), np.float32), np.empty((2, size), np.float32)
     weight = np.float32(_PENALTY)
     zero, one = wide(0), wide(1)
     for batch in range(len(batches)):
         first, count = batches[batch, 0], batches[batch, 1] - batches[batch, 0]
         relation = wide(graph.relations[edges[first]])
-        asked, ends = all_asked[:count], all_ends[: count + _STRANGERS]
+        asked, ends = all_asked[:count], all_ends[: count + _NEGATIVES]
         for i in range(len(ends)):
-            end = ids[i] = graph.others[edges[first + i]] if i < count else strangers[batch, i - count]
-            low, high = edges_along(graph, end, relation ^ graph.inverse_bit)
-            drawn[i] = np.log(count * (high - low) / sizes[relation] + _STRANGERS / len(vectors))
+            end = ids[i] = graph.others[edges[first + i]] if i < count else negatives[batch, i - count]
+            low, high = edges_along(graph, end, inverse(relation, graph.inverse_bit))
+            drawn[i] = np.log(count * (high - low) / sizes[relation] + _NEGATIVES / len(vectors))
             for d in range(size):
                 ends[i, d] = vectors[end, d]
         for i in range(count):
-            pose(model, wide(owners[edges[first + i]]), relation, asked, i)
+            query_vector(model, wide(owners[edges[first + i]]), relation, asked, i)
 
         errors = np.dot(asked, ends.T)
         _softmax_slope(errors, drawn)
@@ -149,11 +143,11 @@ def _pass(
             for d in range(size):
                 sums[0, d] += slope[1, d]
                 sums[1, d] += asked_slopes[i, d]
-            _descend(vectors, squares.entities, owner, slope, zero, _RATE)
+            adagrad_step(vectors, squares.entities, owner, slope, zero, _RATE)
         for i in range(len(ends)):
-            _descend(vectors, squares.entities, wide(ids[i]), end_slopes, i, _RATE)
-        _descend(turns, squares.turns, relation, sums, zero, _RATE / 2)
-        _descend(shifts, squares.shifts, relation, sums, one, _RATE)
+            adagrad_step(vectors, squares.entities, wide(ids[i]), end_slopes, i, _RATE)
+        adagrad_step(turns, squares.turns, relation, sums, zero, _RATE / 2)
+        adagrad_step(shifts, squares.shifts, relation, sums, one, _RATE)
 
 
 @summing_kernel
@@ -163,24 +157,12 @@ def _softmax_slope(scores: Floats, drawn: Floats) -> None:
         # Scores count from the truth's. Their floor keeps subnormal numbers, which are very slow, out of the products.
         own, total = scores[i, i] - drawn[i], np.float32(0)
         for j in range(scores.shape[1]):
-            gap = min(max(scores[i, j] - drawn[j] - own, np.float32(-20)), np.float32(20))
-            power = np.float32(1) + gap * np.float32(1 / 1024)
-            for _ in range(10):  # (1 + x/1024)^1024 is close enough to e^x, and can use vector instructions
-                power *= power
-            scores[i, j] = power
+            power = scores[i, j] = fast_exp(min(max(scores[i, j] - drawn[j] - own, np.float32(-20)), np.float32(20)))
             total += power
         share = np.float32(1) / total
         for j in range(scores.shape[1]):
             scores[i, j] *= share
         scores[i, i] -= 1
-
-
-@lean_kernel
-def _descend(table: Floats, squares: Floats, row: int, slopes: Floats, i: int, rate: float) -> None:
-    squares[row, 0] += dot(slopes, i, slopes, i) / table.shape[1]
-    step = np.float32(rate / np.sqrt(squares[row, 0]))
-    for d in range(table.shape[1]):
-        table[row, d] -= step * slopes[i, d]
 
 
 def regions(graph: Adjacency, seed: int, size: int = 64, steps: int = 12) -> Floats:

@@ -1,90 +1,70 @@
-"""The evidence about one candidate, by name. Each name is its column."""
+"""The evidence about one candidate answer of a query (given entity, directed relation, ?)."""
 
-from typing import Literal, NamedTuple
-
-import numpy as np
-
-from foretell.base.arrays import Floats
+from foretell.learning.features import RAW, Feature, FeatureSchema
 from foretell.models.evidence.facts.rules import STEPS
 
-Kind = Literal["rules", "nearness", "peers", "traits", "embedding", "popularity", "roles", "blend", "query"]
-
-
-class Feature(NamedTuple):
-    kind: Kind
-    floor: float
-    """The head sees log(1 + value / floor); with a floor of 0, the value itself."""
-
-
-FEATURES: list[Feature] = []
-
-
-def _column(kind: Kind, floor: float = 0.0, count: int = 1) -> int:
-    """The first of `count` new columns."""
-    FEATURES.extend([Feature(kind, floor)] * count)
-    return len(FEATURES) - count
-
-
-# Gathered for every entity that a query reaches.
-BEST_RULE = _column("rules", 0.003)
-SECOND_RULE = _column("rules", 0.003)
-ALL_RULES = _column("rules", 0.01)  # summed confidence
-ALL_PATHS = _column("rules", 0.01)  # the same, for every path
-RULE_WALKS = _column("rules", 1e-4)  # random walks along the rules, by their precision
-BEST_RULE_WALK = _column("rules", 1e-4)
-OWN_BEST_RULE = _column("rules", 0.003)  # with confidence corrected by the query's known answers
-OWN_RULES = _column("rules", 0.01)
-BY_LENGTH = _column("rules", 0.003, count=STEPS)  # the best rule of each length
 HOPS = 5
-NEAR = _column("nearness", 1e-5, count=HOPS)  # a random walk ends here after 1, 2, … steps
-PEER_VOTES = _column("peers", 0.003)  # the answers of nearby entities to the same question
-PEER_SHARE = _column("peers", 0.02)
-POOLED = _column("popularity", 1e-4)  # its share of the relation's edges at the fit
-LACKING = _column("roles", 0.01)  # it looks like an end of the relation, and was none at the fit
-SCORE = _column("embedding")
-SCORE_SHARE = _column("embedding")  # the score, less the logarithm of the softmax's denominator
-RULE_LOGIT = _column("rules")  # by the rules' weights
-RULE_SHARE = _column("rules")  # likewise
-BLEND = _column("blend", 1e-6)
-GATHERED = len(FEATURES)
 
-# Added for the candidates only.
-RANK = _column("blend", 1.0)
-BACK_SCORE = _column("embedding")  # of the inverse question
-BACK_SHARE = _column("embedding")  # against that question's usual answers
-ALIKE = _column("embedding")  # the cosine with the given entity
-LIKE_HOLDERS = _column("embedding", count=2)  # best and mean, between the given and others with this end
-LIKE_ANSWERS = _column("embedding", count=2)  # best and mean, between this end and the known answers
-TRAIT = _column("traits")  # how the given entity's traits suggest (relation, candidate)
-BACK_TRAIT = _column("traits")  # and the candidate's, (inverse, given)
-IS_TRAIT = _column("query")
-IS_BACK_TRAIT = _column("query")
-NO_VECTOR = _column("query")
-SAME_REGION = _column("nearness")
-HOLDERS_REGION = _column("peers", count=2)
-ANSWERS_REGION = _column("peers", count=2)
-HOLDERS_NEAR = _column("peers", 1e-5)
-NEIGHBOURS_NEAR = _column("nearness", 1e-6)
-HOLDERS = _column("popularity", 1.0)  # facts (anyone, relation, candidate)
-HAS_HOLDERS = _column("popularity")
-DEGREE = _column("popularity", 1.0)
-ASKS_TOO = _column("roles", 1.0)  # facts (candidate, relation, anyone)
-ROLE_FIT = _column("roles", 0.05)  # how its roles suggest being an end of the relation
-ROLES = _column("popularity", 1.0)
-LINKS = _column("rules", 1.0)  # other facts between the two
-ITSELF = _column("query")
+_BEST_AND_MEAN = (RAW, RAW)
 
-# About the question.
-ANSWERS = _column("query", 1.0)  # known ones
-GIVEN_DEGREE = _column("query", 1.0)
-NONE_OF_THESE = _column("query")
+CHEAP_FEATURES = FeatureSchema(
+    Feature("best_rule", "rules", (0.003,)),  # its confidence
+    Feature("second_rule", "rules", (0.003,)),
+    Feature("all_rules", "rules", (0.01,)),  # summed confidence
+    Feature("all_paths", "rules", (0.01,)),  # the same, for every path
+    Feature("rule_walks", "rules", (1e-4,)),  # random walks along the rules, by their precision
+    Feature("best_rule_walk", "rules", (1e-4,)),
+    Feature("local_best_rule", "rules", (0.003,)),  # with confidence corrected by the query's known answers
+    Feature("local_rules", "rules", (0.01,)),
+    Feature("best_rule_by_length", "rules", (0.003,) * STEPS),
+    Feature("walk_chance", "nearness", (1e-5,) * HOPS),  # the chance that it ends here after 1, 2, … steps
+    Feature("peer_votes", "peers", (0.003,)),  # the answers of nearby entities to the same query
+    Feature("peer_share", "peers", (0.02,)),
+    Feature("answer_share", "popularity", (1e-4,)),  # its share of the relation's edges at the fit
+    Feature("missing_role", "roles", (0.01,)),  # it looks like an end of the relation, and was none at the fit
+    Feature("score", "embedding"),
+    Feature("score_share", "embedding"),  # the score, less the logarithm of the softmax's denominator
+    Feature("rule_logit", "rules"),  # by the rules' weights
+    Feature("rule_share", "rules"),  # likewise
+    Feature("blend", "blend", (1e-6,)),
+)
+"""Candidates for every entity that a query reaches."""
 
-COLUMNS = len(FEATURES)
+FEATURES = FeatureSchema(
+    *CHEAP_FEATURES.features,
+    Feature("rank", "blend", (1.0,)),
+    Feature("inverse_score", "embedding"),  # of the query (candidate, inverse relation, ?)
+    Feature("inverse_share", "embedding"),  # against that query's common answers
+    Feature("cosine", "embedding"),  # with the given entity
+    Feature("holders_cosine", "embedding", _BEST_AND_MEAN),  # between the given entity and the holders
+    Feature("answers_cosine", "embedding", _BEST_AND_MEAN),  # between the candidate and the known answers
+    Feature("trait", "traits"),  # how the given entity's traits suggest (relation, candidate)
+    Feature("inverse_trait", "traits"),  # and the candidate's, (inverse relation, given entity)
+    Feature("is_trait", "query"),
+    Feature("is_inverse_trait", "query"),
+    Feature("no_vector", "query"),
+    Feature("same_region", "nearness"),
+    Feature("holders_region", "peers", _BEST_AND_MEAN),
+    Feature("answers_region", "peers", _BEST_AND_MEAN),
+    Feature("holders_near", "peers", (1e-5,)),
+    Feature("neighbours_near", "nearness", (1e-6,)),
+    Feature("holders", "popularity", (1.0,)),
+    Feature("has_holders", "popularity"),
+    Feature("degree", "popularity", (1.0,)),
+    Feature("own_answers", "roles", (1.0,)),  # facts (candidate, relation, anyone)
+    Feature("role_fit", "roles", (0.05,)),  # how its roles suggest being an end of the relation
+    Feature("roles", "popularity", (1.0,)),
+    Feature("links", "rules", (1.0,)),  # other facts between the two
+    Feature("itself", "query"),
+    Feature("known_answers", "query", (1.0,)),
+    Feature("given_degree", "query", (1.0,)),
+    Feature("none_of_these", "query"),
+    relative=True,
+)
+"""What the head of `predict` reads. A candidate's *holders* are the entities with a fact (…, relation, candidate)."""
 
-_FLOORS = np.array([feature.floor for feature in FEATURES], np.float32)
-
-
-def scaled(features: Floats) -> Floats:
-    """What the head sees of raw features [..., COLUMNS]."""
-    logged = _FLOORS > 0
-    return np.where(logged, np.log(1 + np.maximum(features, 0) / np.where(logged, _FLOORS, 1)), features)
+CHECK_FEATURES = FeatureSchema(
+    *(one._replace(name=f"{side}_{one.name}") for side in ("object", "subject") for one in FEATURES.features),
+    relative=True,
+)
+"""What the heads of `check` read: a fact's object as a candidate, and then its subject."""

@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints, paired, parted
 from foretell.base.kernels import kernel, lean_kernel, wide
 from foretell.base.threads import thread_map
-from foretell.data.rows import OPEN, UNKNOWN
+from foretell.data.rows import MAX_RELATIONS, OPEN, UNKNOWN
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, first_at_least
+from foretell.graph.directed import backward, directed_count, forward, inverse
 from foretell.graph.id_set import CAPACITY, clear, id_set_size, member, new_id_set
 from foretell.graph.paths import STOP, Avoid, paths_between
+from foretell.learning.adagrad import adagrad_step
 from foretell.models.evidence.facts.rules import (
-    BUDGET,
     MOST_RULES,
+    MOST_STEPS,
     STEPS,
     FactRules,
     Walks,
@@ -30,7 +32,7 @@ _MOST_FIRINGS = 2_000_000  # for one relation
 _SEARCH = 256  # paths for each example
 _FEW_PATHS = 16  # an example with fewer is also searched for paths of four steps
 _DETOURS = 6  # first steps of those paths
-_DOUBT = 4.0  # misses that every rule starts with
+_PRIOR_MISSES = 4.0  # misses that every rule starts with
 _PASSES = 3
 _LEAST_VISITS = 150  # a relation with few entities gets more passes
 _RATE = 0.15
@@ -38,7 +40,7 @@ _UNREACHED = 500.0  # wrong ends with a logit of 0, which stand for the entities
 
 
 class RuleFirings(NamedTuple):
-    """What each rule said about each of some entities. A firing is one rule reaching one end."""
+    """The rules' ends from some entities. A trial is one such entity, and a firing is one rule reaching one end."""
 
     starts: Ints
     """[trials, rules + 1]: each rule's firings."""
@@ -56,27 +58,27 @@ class RuleFirings(NamedTuple):
 
 def mine_rules(graph: Adjacency, relations: int, hide_pairs: bool, seed: int) -> FactRules:
     """Rules for each of `relations` in both directions. With `hide_pairs`, none has a single step."""
-    owners, sizes = graph.owners(), np.bincount(graph.relations, minlength=2 * relations)
+    owners, sizes = graph.owners(), np.bincount(graph.relations, minlength=directed_count(relations))
     shuffled = np.random.default_rng(seed).permutation(len(owners))
     edges = np.split(shuffled[np.argsort(graph.relations[shuffled], kind="stable")], np.cumsum(sizes)[:-1])
     effort = min(1, len(owners) / 300_000) ** 0.75 * sizes**0.7 / (sizes**0.7).sum()
 
-    def mine(forward: int) -> list[FactRules]:
-        examples = edges[forward][: 8 + int(2 * _EXAMPLES * effort[forward])]
-        steps, example, chances = _paths_of(graph, owners, examples, hide_pairs, new_id_set())
-        there, back = _promising(steps, example, chances)
-        sides = (forward, there), (forward + 1, _reversed(back, graph.inverse_bit))
-        return [_rated(graph, relation, found, owners[edges[relation]], effort[relation]) for relation, found in sides]
+    def mine(relation: int) -> list[FactRules]:
+        forth, back = forward(relation), backward(relation, 1)  # in undirected data, `back` has no edges
+        examples = edges[forth][: 8 + int(2 * _EXAMPLES * effort[forth])]
+        from_subject, from_object = _promising(*_paths_of(graph, owners, examples, hide_pairs, new_id_set()))
+        sides = (forth, from_subject), (back, _reversed(from_object, graph.inverse_bit))
+        return [_rated(graph, directed, found, owners[edges[directed]], effort[directed]) for directed, found in sides]
 
-    each = [rules for pair in thread_map(mine, range(0, 2 * relations, 2)) for rules in pair]
+    each = [rules for pair in thread_map(mine, range(relations)) for rules in pair]
     starts = np.cumsum([0, *(len(rules.steps) for rules in each)])
     return FactRules(starts, *(np.concatenate(column) for column in list(zip(*each, strict=True))[1:]))
 
 
 def _rated(graph: Adjacency, relation: int, steps: Ints, owners: Ints, effort: float) -> FactRules:
-    """Those of `steps` that are ever right. `owners` has the near end of each of the relation's edges, shuffled."""
+    """The rules of `steps` that are ever right. `owners` are the near ends of the relation's edges, shuffled."""
     entities = owners[np.sort(np.unique(owners, return_index=True)[1])][: 16 + int(_TRIALS * effort)]
-    room = min(_MOST_FIRINGS, 4 * BUDGET + int(_FIRINGS * effort))
+    room = min(_MOST_FIRINGS, 4 * MOST_STEPS + int(_FIRINGS * effort))
     trials = RuleFirings(
         np.zeros((len(entities), len(steps) + 1), np.int32),
         np.empty(room + MOST_RULES * CAPACITY, np.int16),
@@ -85,19 +87,25 @@ def _rated(graph: Adjacency, relation: int, steps: Ints, owners: Ints, effort: f
         np.zeros(len(entities), np.int64),
         np.zeros((4, len(steps))),
     )
-    done = _try(
-        graph, _listed(steps, *np.zeros((3, len(steps)))), relation, entities, room, new_walks(), new_id_set(), trials
+    done = _fire_rules(
+        graph,
+        _rule_table(steps, *np.zeros((3, len(steps)))),
+        relation,
+        entities,
+        room,
+        new_walks(),
+        new_id_set(),
+        trials,
     )
     right, ends, share, fired = trials.counts
-    confidence = right / (ends + _DOUBT)
+    confidence = right / (ends + _PRIOR_MISSES)
     kept = np.argsort(-confidence, kind="stable")[: np.count_nonzero(right)]
-    weights = np.zeros((2, len(steps)), np.float32)
-    _weigh(trials, done, kept, weights, np.zeros(CAPACITY, np.float32))
-    return _listed(steps[kept], confidence[kept], (share / (fired + 1))[kept], weights[0, kept])
+    weights = _rule_weights(trials, done, kept, len(steps))
+    return _rule_table(steps[kept], confidence[kept], (share / (fired + 1))[kept], weights[kept])
 
 
 def _codes(steps: Ints) -> Ints:
-    """A number for each sequence. Four steps of 16 bits fill all 64."""
+    """A number for each sequence. Four directed relations, of RELATION_BITS + 1 each, fill its 64 bits."""
     return np.ascontiguousarray(steps, np.uint16).view(np.uint64)[:, 0]
 
 
@@ -105,19 +113,20 @@ def _promising(steps: Ints, example: Ints, chances: Floats) -> list[Ints]:
     """For each direction, the sequences that join the ends of several examples and do not lead everywhere else too."""
     codes, sequence = np.unique(_codes(steps), return_inverse=True)
     distinct = codes.view(np.uint16).reshape(-1, STEPS).astype(np.int32)
-    distinct[distinct == STOP & 0xFFFF] = STOP
-    pairs, pair = np.unique(sequence.astype(np.int64) << 32 | example, return_inverse=True)
-    support = np.bincount(pairs >> 32)
-    merits = (np.bincount(pairs >> 32, np.bincount(pair, side) ** 0.35) * (support - 1) / support for side in chances.T)
+    distinct[distinct >= directed_count(MAX_RELATIONS)] = STOP
+    pairs, pair = np.unique(paired(sequence, example), return_inverse=True)
+    sequences, _ = parted(pairs)
+    support = np.bincount(sequences)
+    merits = (np.bincount(sequences, np.bincount(pair, side) ** 0.35) * (support - 1) / support for side in chances.T)
     return [distinct[np.argsort(-merit, kind="stable")[: min(MOST_RULES, np.count_nonzero(merit))]] for merit in merits]
 
 
 def _reversed(steps: Ints, inverse_bit: int) -> Ints:
     places = (steps != STOP).sum(axis=1, keepdims=True) - 1 - np.arange(STEPS)
-    return np.where(places >= 0, np.take_along_axis(steps, places, axis=1) ^ inverse_bit, STOP).astype(np.int32)
+    return np.where(places >= 0, inverse(np.take_along_axis(steps, places, axis=1), inverse_bit), STOP).astype(np.int32)
 
 
-def _listed(steps: Ints, *ratings: Floats) -> FactRules:
+def _rule_table(steps: Ints, *ratings: Floats) -> FactRules:
     """The rules of one relation, as relation 0."""
     prefixes = np.empty_like(steps)
     for step in range(STEPS):
@@ -159,7 +168,7 @@ def _paths_of(
                     if taken != ABSENT:
                         first, last = edges_along(graph, owners[taken], along)
                         chances[size, 0] /= last - first
-                        first, last = edges_along(graph, graph.others[taken], along ^ graph.inverse_bit)
+                        first, last = edges_along(graph, graph.others[taken], inverse(along, graph.inverse_bit))
                         chances[size, 1] /= last - first
                 size += 1
             if detour < 0 and size - begun >= _FEW_PATHS:
@@ -169,7 +178,7 @@ def _paths_of(
 
 
 @lean_kernel
-def _try(
+def _fire_rules(
     graph: Adjacency,
     rules: FactRules,
     relation: int,
@@ -209,20 +218,22 @@ def _try(
     return len(entities)
 
 
-@lean_kernel
-def _weigh(trials: RuleFirings, done: int, order: Ints, state: Floats, logits: Floats) -> None:
-    """Fit the weights in state[0] by Adagrad, so that each answer wins a softmax against the wrong ends.
+@kernel
+def _rule_weights(trials: RuleFirings, done: int, order: Ints, rules: int) -> Floats:
+    """[rules]: weights with which each answer wins a softmax against the wrong ends, from the first `done` trials.
 
     Rules overlap heavily, and their confidences, however they are pooled, count the same evidence many times.
     """
+    weights, squares = np.zeros((rules, 1), np.float32), np.ones((rules, 1), np.float32)
+    logits, gradient = np.zeros(CAPACITY, np.float32), np.empty((1, 1), np.float32)
     for visit in range(min(max(_PASSES * done, _LEAST_VISITS), 4 * _PASSES * done)):
         trial = visit % done
         starts, right = trials.starts[trial], trials.right[trial]
         used = spent = size = 0
-        while used < len(order) and 3 * spent < 2 * BUDGET:  # a question, too, has no time for every rule
+        while used < len(order) and 3 * spent < 2 * MOST_STEPS:  # a query, too, has no time for every rule
             rule = order[used]
             for at in range(starts[rule], starts[rule + 1]):
-                logits[trials.ends[at]] += state[0, rule] * trials.strengths[at]
+                logits[trials.ends[at]] += weights[rule, 0] * trials.strengths[at]
                 size = max(size, trials.ends[at] + 1)
             used, spent = used + 1, spent + starts[rule + 1] - starts[rule]
 
@@ -243,7 +254,9 @@ def _weigh(trials: RuleFirings, done: int, order: Ints, state: Floats, logits: F
             slope = np.float32(0)
             for at in range(starts[rule], starts[rule + 1]):
                 slope += logits[trials.ends[at]] * trials.strengths[at]
-            state[1, rule] += slope * slope
-            state[0, rule] -= _RATE * slope / np.sqrt(state[1, rule] + 1)
+            if slope:
+                gradient[0, 0] = slope
+                adagrad_step(weights, squares, rule, gradient, wide(0), _RATE)
         for end in range(size):
             logits[end] = 0
+    return weights[:, 0]

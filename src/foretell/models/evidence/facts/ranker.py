@@ -1,38 +1,44 @@
-"""`predict`: the head that weighs a question's candidates, and the probabilities of everyone else."""
+"""`predict`: the head that weighs a query's candidates, and the probabilities of everyone else."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
+from foretell.data.rows import UNKNOWN
 from foretell.graph.ranking import PADDING, Ranking
-from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, softmax_loss, train
+from foretell.learning.head import Examples, Head, HeadShape, Inputs, Loss, Pack, Schedule, fit_head, softmax_loss
 from foretell.learning.odds import log_softmax
-from foretell.models.evidence.facts import features as f
+from foretell.models.evidence.facts.features import FEATURES
 from foretell.models.evidence.facts.folds import Fold
-from foretell.models.evidence.facts.gathering import Gathered, answers_of, gather
-from foretell.models.evidence.facts.knowledge import FactQueries, FactStatistics, GraphView
+from foretell.models.evidence.facts.gathering import Candidates, FactQueries, GraphView, answers_of, gather
+from foretell.models.evidence.facts.statistics import FactStatistics
 from foretell.models.evidence.settings import Evidence
 
 _LEAD = 8  # rows that every row may look at
-_BEST = 20  # candidates that a practice question always shows the head
+_BEST = 20  # candidates that a training query always shows the head
 _DRAWN = 14  # and how many it draws from the others
 _TAIL = 300  # entities that are listed after the candidates, in the order of the blend
+_UNKNOWN_GIVEN = 64  # training queries that lose their given entity, as a dense graph has none without facts
 _MOST_KNOWN = 4096
 _CHUNK = 64
 _ROUND = 96  # chunks. Those of the first round set the features' scales
 
 
-class FactExamples(NamedTuple):
-    inputs: Inputs
+class _Targets(NamedTuple):
     truth: Ints
     """[Q]: the right row."""
     offsets: Floats
-    rest: Ints
-    """How many answers were in the tail, not listed, and not in the graph at all."""
+    """[Q, rows], as `softmax_loss` takes them."""
+    missed: Bools
+    """[Q, 3]: whether the answer is in the tail, is not listed, and is not in the graph at all."""
+
+    def loss(self) -> Loss:
+        return softmax_loss(self.truth, self.offsets)
 
 
 @dataclass(frozen=True)
@@ -46,55 +52,52 @@ class FactRanker:
 
     @classmethod
     def fit(cls, settings: Evidence, folds: list[Fold], first_seen: tuple[Floats, Floats], seed: int) -> Self:
-        """`first_seen` is that of the objects, and that of the subjects."""
-        work = []
+        """Train on the folds' held-out facts. `first_seen` is that of the objects, and that of the subjects."""
+        work, rng, count = [], np.random.default_rng(seed), 2 * sum(fold.held.size for fold in folds)
         for fold in folds:
             sides = FactQueries.both(fold.held, fold.graph.inverse_bit)
-            for questions, eligible in zip(sides, first_seen, strict=True):
-                scene = GraphView.still(fold.graph, eligible)
-                work += [(scene, fold.knowledge, questions.take(some)) for some in chunks(fold.held.size, _CHUNK)]
+            for queries, eligible in zip(sides, first_seen, strict=True):
+                queries.given[rng.random(fold.held.size) < min(_UNKNOWN_GIVEN / count, 0.05)] = UNKNOWN
+                view = GraphView.unchanged(fold.graph, eligible)
+                work += [(view, fold.statistics, queries.take(some)) for some in chunks(fold.held.size, _CHUNK)]
 
-        def practise(number: int) -> FactExamples:
-            return _lesson(*work[number], settings.candidates, np.random.default_rng([seed, number]))
+        def examples_of(number: int) -> Examples[_Targets]:
+            return _examples(*work[number], settings.candidates, np.random.default_rng([seed, number]))
 
-        order = np.random.default_rng(seed).permutation(len(work)).tolist()
-        lessons = thread_map(practise, order[:_ROUND])
-        scaler = Scaler.fit(np.concatenate([lesson.inputs.features[lesson.offsets > -np.inf] for lesson in lessons]))
+        order = rng.permutation(len(work)).tolist()
+        pilot = thread_map(examples_of, order[:_ROUND])
 
-        def packed(lesson: FactExamples) -> FactExamples:
-            return lesson._replace(inputs=lesson.inputs._replace(features=scaler.pack(lesson.inputs.features)))
+        def packed(pack: Pack[_Targets]) -> Iterator[Examples[_Targets]]:
+            while pilot:
+                yield pack(pilot.pop(0))
+            for some in track(chunks(len(order), _ROUND)[1:], "Gathering evidence"):
+                yield from thread_map(lambda number: pack(examples_of(number)), order[some])
 
-        lessons = [packed(lesson) for lesson in lessons]
-        for some in track(chunks(len(order), _ROUND)[1:], "Gathering evidence"):
-            lessons += thread_map(lambda number: packed(practise(number)), order[some])
-        inputs, truth, offsets, rest = zip(*lessons, strict=True)
-        joined = Inputs(*map(np.concatenate, zip(*inputs, strict=True)))
-        slots = int(folds[0].knowledge.roles.slots.max()) + 1
-        shape = HeadShape(f.COLUMNS, slots, slots, width=settings.width, lead=_LEAD)
-        loss = softmax_loss(np.concatenate(truth), np.concatenate(offsets))
-        head = train(shape, scaler, joined, loss, Schedule(settings.passes), seed)
-        shares = np.sum(rest, axis=0) + 1
+        slots = folds[0].statistics.roles.slot_count
+        shape = HeadShape(len(FEATURES), slots, slots, width=settings.width, lead=_LEAD)
+        head, examples = fit_head(shape, packed, count, _Targets.loss, Schedule(settings.passes), seed, pilot)
+        shares = examples.targets.missed.sum(axis=0) + 1
         return cls(head, settings.candidates, *(shares[:2] / shares.sum()).tolist())
 
-    def weigh(self, scene: GraphView, knowledge: FactStatistics, questions: FactQueries) -> tuple[Gathered, Floats]:
+    def _logits(self, view: GraphView, statistics: FactStatistics, queries: FactQueries) -> tuple[Candidates, Floats]:
         """The evidence, and the logits of its rows. They are −inf where there is no candidate."""
-        picks = np.broadcast_to(np.arange(self.candidates), (len(questions.given), self.candidates))
-        found = gather(scene, knowledge, questions, picks, self.candidates, self.candidates + _TAIL)
+        picks = np.broadcast_to(np.arange(self.candidates), (len(queries.given), self.candidates))
+        found = gather(view, statistics, queries, picks, self.candidates, self.candidates + _TAIL)
         # The head knows nothing of a relation that came after the fit.
-        logits = found.priors + self.head(found.inputs)[..., 0] * knowledge.roles.saw(questions.relation)[:, None]
+        logits = found.priors + self.head(found.inputs)[..., 0] * statistics.roles.has(queries.relation)[:, None]
         logits[:, 1:-1][found.ids[:, : self.candidates] == PADDING] = -np.inf
         return found, logits
 
-    def rank(self, scene: GraphView, knowledge: FactStatistics, questions: FactQueries, entities: Ints) -> Ranking:
+    def rank(self, view: GraphView, statistics: FactStatistics, queries: FactQueries, entities: Ints) -> Ranking:
         """`entities` [Q] is how many can be answers.
 
-        A true fact that matches a question is one of its n known answers, or else missing from the graph. So each
+        A true fact that matches a query is one of its n known answers, or else missing from the graph. So each
         known answer gets 1 / (n + m), and the others share m / (n + m), where m is the chance that one is missing.
         """
-        found, logits = self.weigh(scene, knowledge, questions)
+        found, logits = self._logits(view, statistics, queries)
         chances = np.exp(log_softmax(logits[:, :-1].astype(np.float64)))
-        known, count = answers_of(scene.graph, questions, _MOST_KNOWN)
-        missing = knowledge.roles.missing(questions.relation, count)[:, None]
+        known, count = answers_of(view.graph, queries, _MOST_KNOWN)
+        missing = statistics.roles.missing(queries.relation, count)[:, None]
         others = entities - (known >= 0).sum(axis=1) - (found.ids[:, : self.candidates] >= 0).sum(axis=1)
         floor = chances[:, :1] * self.anyone / np.maximum(others, 1)[:, None]
         blends = found.blends[:, self.candidates :]
@@ -106,21 +109,18 @@ class FactRanker:
         return Ranking(ids, scores.astype(np.float32), np.log(floor * missing * each + 1e-30)[:, 0].astype(np.float32))
 
 
-def _lesson(
-    scene: GraphView, knowledge: FactStatistics, questions: FactQueries, candidates: int, rng: np.random.Generator
-) -> FactExamples:
-    """Some of each question's candidates, with the answer among them if it is a candidate at all."""
-    size = len(questions.given)
+def _examples(
+    view: GraphView, statistics: FactStatistics, queries: FactQueries, candidates: int, rng: np.random.Generator
+) -> Examples[_Targets]:
+    """Some of each query's candidates, with the answer among them if it is a candidate at all."""
+    size = len(queries.given)
     drawn = min(_DRAWN, candidates - _BEST)
     later = _BEST + rng.random((size, candidates - _BEST)).argsort(axis=1)[:, :drawn]
     picks = np.hstack([np.tile(np.arange(_BEST), (size, 1)), later])
-    found = gather(scene, knowledge, questions, picks, candidates, candidates + _TAIL)
-    right = found.ids == questions.target[:, None]
-    picked, listed, chosen = (
-        np.take_along_axis(right, picks, axis=1),
-        right.any(axis=1),
-        right[:, :candidates].any(axis=1),
-    )
+    found = gather(view, statistics, queries, picks, candidates, candidates + _TAIL)
+    right = found.ids == queries.target[:, None]
+    picked = np.take_along_axis(right, picks, axis=1)
+    listed, chosen = right.any(axis=1), right[:, :candidates].any(axis=1)
 
     # An answer that was not drawn takes the place of the last draw.
     swapped = chosen & ~picked.any(axis=1)
@@ -132,6 +132,8 @@ def _lesson(
     offsets = np.pad(offsets, ((0, 0), (1, 0))).astype(np.float32) + found.priors[:, :-1]
 
     inputs = Inputs(found.inputs.features[:, :-1], found.inputs.tokens[:, :-1], found.inputs.contexts)
-    new = scene.graph.starts[questions.target] == scene.graph.starts[questions.target + 1]
-    rest = np.array([(listed & ~chosen).sum(), (~listed & ~new).sum(), new.sum()])
-    return FactExamples(inputs, np.where(chosen, 1 + picked.argmax(axis=1), 0), offsets, rest)
+    new = view.graph.starts[queries.target] == view.graph.starts[queries.target + 1]
+    missed = np.column_stack([listed & ~chosen, ~listed & ~new, new])
+    return Examples(
+        inputs, _Targets(np.where(chosen, 1 + picked.argmax(axis=1), 0), offsets, missed), offsets > -np.inf
+    )

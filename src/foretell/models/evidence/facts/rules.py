@@ -16,10 +16,10 @@ from foretell.graph.paths import Avoid, avoids
 
 STEPS = 4
 MOST_RULES = 256  # for each directed relation
-BUDGET = 8000  # steps for one question
-ROOM = CAPACITY - 2  # entities that one question may reach, besides its own two
+MOST_STEPS = 8000  # steps for one query
+MOST_REACHED = CAPACITY - 2  # entities that one query may reach, besides its own two
 
-_FAN = 192  # the most paths that one step of one rule keeps
+_MOST_PATHS = 192  # the most paths that one step of one rule keeps
 
 
 class FactRules(NamedTuple):
@@ -40,31 +40,31 @@ class FactRules(NamedTuple):
 
 
 class Walks(NamedTuple):
-    """Room for the paths from one entity, as a tree. Place 0 is the entity itself."""
+    """Buffers for the paths from one entity, as a tree. Place 0 is the entity itself."""
 
     entities: Ints
     edges: Ints
     parents: Ints
     chances: Floats
-    """That a random walk along the same relations takes this path."""
+    """The chance that a random walk along the same relations takes this path."""
     spans: Ints
     """[prefixes, 2]: the places where each prefix's paths end."""
     places: Ints
-    """The distinct ends of one rule, from `distinct_ends`, as places in a tally."""
+    """The distinct ends of one rule, from `distinct_ends`, as places in an id set."""
     paths: Floats
     """How many of the rule's paths lead to each of those."""
     sums: Floats
     """And their summed chances."""
     positions: Ints
-    """For a place in the tally, where it last stood in `places`."""
+    """For a place in the id set, where it last stood in `places`."""
 
 
 def new_walks() -> Walks:
-    size = 1 + MOST_RULES * STEPS * _FAN
+    size = 1 + MOST_RULES * STEPS * _MOST_PATHS
     entities, edges, parents = np.empty((3, size), np.int32)
     tree = entities, edges, parents, np.empty(size, np.float32), np.empty((MOST_RULES * STEPS, 2), np.int64)
-    paths, sums = np.empty((2, _FAN), np.float32)
-    return Walks(*tree, np.empty(_FAN, np.int32), paths, sums, np.zeros(CAPACITY, np.int32))
+    paths, sums = np.empty((2, _MOST_PATHS), np.float32)
+    return Walks(*tree, np.empty(_MOST_PATHS, np.int32), paths, sums, np.zeros(CAPACITY, np.int32))
 
 
 @lean_kernel
@@ -95,7 +95,7 @@ def walk(
                     low, high = edges_along(graph, entities[at], along)
                     if low == high:
                         continue
-                    edge, stride, room = low, 1, spans[prefix, 0] + _FAN - size
+                    edge, stride, room = low, 1, spans[prefix, 0] + _MOST_PATHS - size
                     if (high - low) * (end - at) > room:
                         stride = (high - low - 1) // (room // (end - at)) + 1
                         edge += at % stride
@@ -115,8 +115,8 @@ def walk(
 
 
 @lean_kernel
-def meet(members: Ints, entity: int, room: int) -> int:
-    """The entity's place in a tally, or −1 if it is new and `room` places are taken."""
+def admit_if_room(members: Ints, entity: int, room: int) -> int:
+    """The entity's place in an id set, or −1 if it is new and `room` places are taken."""
     return admit(members, entity) if id_set_size(members) < room else place_of(members, entity)
 
 
@@ -125,7 +125,7 @@ def distinct_ends(rules: FactRules, rule: int, walks: Walks, members: Ints) -> i
     """After `walk`, merge a rule's paths by their end, into `walks.places`. Returns how many ends there are."""
     prefix, count = rules.prefixes[rule, -1], 0
     for at in range(walks.spans[prefix, 0], walks.spans[prefix, 1]):
-        place = meet(members, walks.entities[at], ROOM)
+        place = admit_if_room(members, walks.entities[at], MOST_REACHED)
         if place >= 0:
             i = walks.positions[place]
             if i >= count or walks.places[i] != place:
