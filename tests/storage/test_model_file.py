@@ -1,5 +1,4 @@
 import errno
-import json
 import os
 import zipfile
 
@@ -7,25 +6,16 @@ import numpy as np
 import pytest
 
 import foretell as ft
+from foretell.storage.archive import VERSION, read_archive
 from foretell.storage.writer import sole_writer
 from tests import samples
+from tests.storage.files import rewritten
 
 
 @pytest.fixture
 def saved(tmp_path):
     samples.fitted().save(tmp_path / "model.foretell")
     return tmp_path / "model.foretell"
-
-
-def rewritten(path, change):
-    with zipfile.ZipFile(path) as old:
-        members = {name: old.read(name) for name in old.namelist()}
-    header = json.loads(members["model.json"])
-    change(header)
-    with zipfile.ZipFile(path, "w") as new:
-        for name, content in (members | {"model.json": json.dumps(header)}).items():
-            new.writestr(name, content)
-    return path
 
 
 def test_a_model_keeps_its_events_and_metadata(saved):
@@ -36,6 +26,15 @@ def test_a_model_keeps_its_events_and_metadata(saved):
     assert again.metadata == {"owner": ["me"]}
     assert sorted(again.events.to_polars().rows()) == sorted(samples.events().rows())
     assert {name.rpartition(".")[2] for name in zipfile.ZipFile(saved).namelist()} == {"json", "safetensors", "parquet"}
+
+
+def test_arrays_have_readable_names_and_shared_ones_are_stored_once(saved):
+    header, arrays, _ = read_archive(saved)
+    rules = header["parts"]["timing"]["content"]["evidence"]["statistics"]["rules"]
+    assert rules["rates"] == "events.statistics.rules.rates"
+    assert {"events.statistics.rules.rates", "timing.head.weights"} <= arrays.keys()
+    assert not any(name.startswith("timing.evidence.statistics") for name in arrays)
+    assert len(header["parts"]["events"]["features"]) == len(arrays["events.entities.head.scaler.mean"])
 
 
 def test_a_cut_off_or_corrupted_file(saved):
@@ -64,14 +63,16 @@ def test_a_foreign_or_missing_file(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header: header.update(version=2), "format version 2"),
+        (lambda header: header.update(version=VERSION + 1), f"format version {VERSION + 1}"),
         (lambda header: header.update(model="oracle"), "newer Foretell"),
-        (lambda header: header["parts"]["events"].pop("lens"), "damaged"),
+        (lambda header: header["parts"]["events"]["content"].pop("statistics"), "damaged, at events"),
+        (lambda header: header["parts"].pop("timing"), "damaged, at training.tasks"),
+        (lambda header: header["settings"].update(width="wide"), "width must be"),
     ],
 )
 def test_a_newer_or_incomplete_header(saved, change, message):
     with pytest.raises(ft.ForetellError, match=message):
-        ft.load(rewritten(saved, change))
+        ft.load(rewritten(saved, lambda archive: change(archive.header)))
 
 
 def test_a_failed_save_leaves_the_old_file_and_nothing_else(saved, monkeypatch):

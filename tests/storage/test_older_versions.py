@@ -1,22 +1,21 @@
-"""Files that were written in each format version open whole, and answer as they did. See `keep_version`."""
+"""Files that releases wrote open whole, and their weights answer as they did. See `keep_version`."""
 
+import json
 import zipfile
-from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import foretell as ft
-from foretell.storage.archive import VERSION
+from foretell.forecaster.saving import format_of
+from foretell.models.registry import parts_of
+from foretell.server.served import ServedModel
+from foretell.storage.archive import VERSION, read_archive
+from foretell.storage.migrations import migrated
 from tests.conformance.questions import WORLDS, ask
-from tests.conformance.test_every_model import assert_same
-
-
-@pytest.fixture(params=range(1, VERSION + 1))
-def folder(request, tmp_path):
-    with zipfile.ZipFile(Path(__file__).parent / f"version-{request.param}.zip") as kept:
-        kept.extractall(tmp_path)
-    return tmp_path
+from tests.storage.files import KEPT, kept_models, unpack
 
 
 def holds(model, *tables):
@@ -24,16 +23,70 @@ def holds(model, *tables):
     return sorted(model.events.to_polars().select(rows.columns).rows()) == sorted(rows.rows())
 
 
-def test_models_answer_as_they_did(folder):
-    answers = sorted(folder.glob("*.parquet"))
+def assert_same(answer, kept):
+    assert kept.height
+    assert_frame_equal(answer, kept, rel_tol=1e-3, abs_tol=1e-6)
+
+
+def assert_sensible(answer, kept):
+    """Other weights give other numbers, but as many, as honest, and for the most part about the same things."""
+    assert answer.height
+    assert set(kept.columns) <= set(answer.columns)
+    assert all(column.is_nan().sum() == 0 for column in answer.select(pl.selectors.float()))
+    if "probability" in kept:
+        assert answer.height == kept.height
+        assert answer["probability"].is_between(0, 1).all()
+        assert np.abs(answer["probability"] - kept["probability"]).mean() < 0.15
+    if "in_sample" in kept:
+        assert answer["in_sample"].equals(kept["in_sample"])
+    if "rank" in kept and "object" in kept:
+        best = [table.filter(rank=1)["object"] for table in (answer, kept)]
+        assert (best[0] == best[1]).mean() >= 0.5
+
+
+def test_every_earlier_version_is_kept():
+    assert set(range(1, VERSION)) <= set(KEPT) <= set(range(1, VERSION + 1))
+
+
+@pytest.mark.parametrize(("version", "fit"), [(version, fit) for version in KEPT for fit in kept_models(version)])
+def test_models_answer_as_they_did(version, fit, tmp_path, caplog):
+    name, data = fit.split("-")
+    path, world = unpack(version, tmp_path) / f"{fit}.foretell", WORLDS[data]
+    model, header = ft.load(path), migrated(read_archive(path)).header
+    entries = [entry for entry in parts_of(name) if entry.part in header["parts"]]
+    raised = [entry for entry in entries if format_of(entry).revision != header["parts"][entry.part]["revision"]]
+    assert bool(caplog.text) == bool(raised)
+    assert list(model.tasks) == header["training"]["tasks"]
+    model.save(tmp_path / "again")
+    again = ft.load(tmp_path / "again")
+    assert holds(again, world.table(), world.updates[0])
+    answers = sorted(tmp_path.glob(f"{fit}-*.parquet"))
     assert answers
-    for answer in answers:
-        name, data, task = answer.stem.split("-")
-        model, world = ft.load(folder / f"{name}-{data}.foretell"), WORLDS[data]
-        assert holds(model, world.table(), world.updates[0])
-        assert_same(ask(model, task, world), pl.read_parquet(answer))
+    for file in answers:
+        task, kept = file.stem.rpartition("-")[2], pl.read_parquet(file)
+        refitted = next(entry for entry in entries if task in entry.tasks) in raised
+        (assert_sensible if refitted else assert_same)(answer := ask(model, task, world), kept)
+        assert_same(ask(again, task, world), answer)
 
 
-def test_a_service_log_is_replayed(folder):
-    world = WORLDS["events"]
-    assert holds(ft.load(folder / "served"), world.table(), *world.updates)
+@pytest.mark.parametrize("version", KEPT)
+def test_a_service_log_is_replayed(version, tmp_path):
+    path, world = unpack(version, tmp_path) / "served", WORLDS["events"]
+    assert holds(ft.load(path), world.table(), *world.updates)
+    ServedModel(path).close()
+    assert holds(ft.load(path), world.table(), *world.updates)
+
+
+def test_labels_and_metadata_of_version_1_come_through(tmp_path):
+    path = unpack(1, tmp_path) / "frequency-events.foretell"
+    archive, metadata = read_archive(path), {"tables": {"$array": 3}, "lens": ["mine"]}
+    entities = archive.tables["entities"].with_columns(label=pl.col("name").str.to_uppercase())
+    entities.write_parquet(tmp_path / "entities.parquet")
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(tmp_path / "new", "w") as new:
+        new.writestr("model.json", json.dumps({**archive.header, "metadata": metadata}))
+        new.write(tmp_path / "entities.parquet", "entities.parquet")
+        for member in set(old.namelist()) - set(new.namelist()):
+            new.writestr(member, old.read(member))
+    model = ft.load(tmp_path / "new")
+    assert model.metadata == metadata
+    assert model.search("G1M2", k=1).rows() == [("g1m2", "G1M2")]

@@ -1,15 +1,15 @@
-"""Fitting a model's parts."""
+"""Fitting a model's parts: all of them for a new model, and on opening a file those that are out of date."""
 
-from collections.abc import Iterable
-from typing import Any, TypeVar
-
-import numpy as np
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 from foretell.base.errors import ForetellError, Unsupported, choose, whole_number
+from foretell.base.progress import notice
 from foretell.data.reading import as_events
 from foretell.forecaster.fitted import FitRecord, FittedModel, cannot_answer
 from foretell.forecaster.store import EventStore
-from foretell.models.registry import TASKS, identify, parts_of
+from foretell.models.registry import TASKS, PartEntry, identify, parts_of
 from foretell.tasks.fitting import FitJob
 
 M = TypeVar("M", bound=FittedModel)
@@ -23,6 +23,37 @@ _COMES_WITH = {  # where the part that is fitted has them
 }
 
 
+class FittedParts(NamedTuple):
+    parts: dict[str, Any]
+    obstacles: dict[str, str]
+    """For each question of a part that the data could not support, the reason."""
+
+
+def fit_parts(
+    store: EventStore,
+    entries: Iterable[PartEntry],
+    settings: Any,
+    record: FitRecord,
+    needed: Collection[str] | None = None,
+) -> FittedParts:
+    """Fit parts for the record's tasks, with its seed, on the store's events up to its `until`.
+
+    With `needed`, a part is left out if those before it answer all that it would add to these tasks.
+    """
+    job = FitJob(*store.for_fitting(record.until), record.seed, frozenset(record.tasks), store.relations)
+    parts: dict[str, Any] = {}
+    answered: set[str] = set()
+    obstacles: dict[str, str] = {}
+    for entry in entries:
+        if needed is None or any(task in needed and task not in answered for task in entry.tasks):
+            try:
+                parts[entry.part] = entry.load().fit(settings, job)
+                answered.update(entry.tasks)
+            except Unsupported as reason:
+                obstacles = dict.fromkeys(entry.tasks, str(reason)) | obstacles
+    return FittedParts(parts, obstacles)
+
+
 def fit_model(kind: type[M], events: Any, model: Any, validation: Any, seed: int, tasks: Iterable[str] | None) -> M:
     name, settings = identify(model)
     seed = whole_number("seed", seed, least=0)
@@ -31,8 +62,8 @@ def fit_model(kind: type[M], events: Any, model: Any, validation: Any, seed: int
     )
     if asked == []:
         raise ForetellError(f"tasks is empty. Choose from: {', '.join(TASKS)}.")
-    store = EventStore.of(as_events(events))
-    held_out = None if validation is None else store.encode(as_events(validation, store.options))
+    events = as_events(events)
+    store = EventStore.of(events, None if validation is None else as_events(validation, events.options))
     data = store.history.kind
     entries = [entry for entry in parts_of(name) if data in entry.data]
     offered = dict.fromkeys(task for entry in entries for task in entry.tasks)
@@ -40,21 +71,47 @@ def fit_model(kind: type[M], events: Any, model: Any, validation: Any, seed: int
         if task not in offered:
             raise cannot_answer(name, task, data, {})
 
-    wanted = frozenset(offered if asked is None else [t for task in asked for t in (task, *_COMES_WITH.get(task, ()))])
-    job = FitJob(store.history, held_out, seed, wanted, store.relations)
-    parts: dict[str, Any] = {}
-    ready: dict[str, None] = {}
-    obstacles: dict[str, str] = {}
-    for entry in entries:
-        if asked is None or any(task in asked and task not in ready for task in entry.tasks):
-            try:
-                parts[entry.part] = entry.load().fit(settings, job)
-                ready |= dict.fromkeys(task for task in entry.tasks if task in wanted)
-            except Unsupported as reason:
-                obstacles = dict.fromkeys(entry.tasks, str(reason)) | obstacles
-    for task in asked or list(offered)[: 0 if ready else 1]:
-        if task not in ready:
-            raise cannot_answer(name, task, data, obstacles)
+    wanted = offered if asked is None else [t for task in asked for t in (task, *_COMES_WITH.get(task, ()))]
+    until = store.history.latest
+    if store.validation is not None:
+        until = float(store.validation.rows.time.max(initial=until))
+    record = FitRecord(seed, tuple(wanted), until, data, {})
+    fitted = fit_parts(store, entries, settings, record, asked)
+    record = _settled(name, record, fitted)
+    for task in asked or list(offered)[: 0 if record.tasks else 1]:
+        if task not in record.tasks:
+            raise cannot_answer(name, task, data, record.obstacles)
+    return kind(name, settings, store, fitted.parts, record)
 
-    until = max(store.history.latest, -np.inf if held_out is None else held_out.rows.time.max(initial=-np.inf))
-    return kind(name, settings, store, parts, FitRecord(seed, tuple(ready), float(until), data, obstacles))
+
+def stale_parts(model: FittedModel) -> list[str]:
+    """The parts that `load_model` left out, because their stored weights no longer apply."""
+    return [name for name, part in model.parts.items() if part is None]
+
+
+def refit_stale(model: FittedModel, path: object, advice: str = "") -> None:
+    """Fit the stale parts of a model that was read from `path`.
+
+    They learn from no later time than the other parts did, so `in_sample` stays true of them all.
+    """
+    if not (stale := stale_parts(model)):
+        return
+    entries = [entry for entry in parts_of(model.name) if entry.part in stale]
+    tasks = [task for task in model.tasks if any(task in entry.tasks for entry in entries)]
+    notice(
+        f"{path} was written by another release of Foretell, whose weights for {', '.join(tasks)} do not apply to "
+        f"this one. They are being fitted again from the file's events, so these answers will change. {advice}".strip()
+    )
+    new = fit_parts(model.store, entries, model.settings, model.training)
+    model.parts = {name: part for name, part in {**model.parts, **new.parts}.items() if part is not None}
+    model.training = _settled(model.name, model.training, new._replace(parts=model.parts))
+    for task in tasks:
+        if task not in model.tasks:
+            notice(f"The model no longer answers {task}. {model.training.obstacles[task]}")
+
+
+def _settled(name: str, record: FitRecord, fitted: FittedParts) -> FitRecord:
+    """The record with only those tasks that a part answers, and with the reasons for the others."""
+    answered = (task for entry in parts_of(name) if entry.part in fitted.parts for task in entry.tasks)
+    tasks = tuple(dict.fromkeys(task for task in answered if task in record.tasks))
+    return replace(record, tasks=tasks, obstacles=record.obstacles | fitted.obstacles)

@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from foretell.base.errors import choose, whole_number
+from foretell.base.errors import ForetellError, choose, whole_number
+from foretell.base.progress import notice
 from foretell.data.events import Events
 from foretell.data.reading import as_events
 from foretell.data.rows import Side
@@ -15,12 +18,13 @@ from foretell.forecaster.classify import ClassifyMethods
 from foretell.forecaster.effects import EffectMethods
 from foretell.forecaster.explain import ExplainMethods
 from foretell.forecaster.facts import FactMethods
-from foretell.forecaster.fitting import fit_model
-from foretell.forecaster.logged import sparing_logged_events, with_logged_events
+from foretell.forecaster.fitting import fit_model, refit_stale, stale_parts
+from foretell.forecaster.logged import sparing_logged_events, version_of, with_logged_events
 from foretell.forecaster.next_set import NextSetMethods
 from foretell.forecaster.predict import PredictMethods
 from foretell.forecaster.saving import load_model, save_model
 from foretell.forecaster.timing import TimingMethods
+from foretell.storage.writer import sole_writer
 
 
 class Forecaster(
@@ -37,11 +41,7 @@ class Forecaster(
     @property
     def events(self) -> Events:
         """Everything that the model has been told, in the fit and in updates."""
-        store = self.store
-        table = store.table(np.arange(len(store.history))).select(pl.exclude("^.*_label$"))
-        if len(store.sets):
-            table = table.with_columns(store.sets.decode(store.history.sets, "set"))
-        return Events(table, store.layout, store.label_table(), store.options)
+        return self.store.events()
 
     def update(self, events: Any) -> Self:
         """Add events to the history, in place and without a refit. They may be late and have new names.
@@ -71,7 +71,32 @@ class Forecaster(
 
 
 def load(path: str | os.PathLike[str]) -> Forecaster:
-    """Open a file that `Forecaster.save` wrote. No code in a file is ever run."""
+    """Open a file that `Forecaster.save` wrote. No code in a file is ever run, and the file is not changed.
+
+    A part whose weights are from another release and no longer apply is fitted again, with a notice.
+    """
+    model = _read(path)
+    refit_stale(model, path, "Save the model, so that this happens only once.")
+    return model
+
+
+def load_and_keep(path: str | os.PathLike[str]) -> Forecaster:
+    """`load` for a command, whose user cannot save: refitted parts are written back where that can lose nothing."""
+    version, model = version_of(path), _read(path)
+    if not (stale := stale_parts(model)):
+        return model
+    refit_stale(model, path)
+    if all(name in model.parts for name in stale) and os.access(Path(path).expanduser(), os.W_OK):
+        with suppress(ForetellError), sole_writer(path):
+            if version_of(path) == version:
+                model.save(path)
+                notice(f"Saved the new weights in {path}.")
+                return model
+    notice(f"{path} stays as it was, so the next command will fit them again.")
+    return model
+
+
+def _read(path: str | os.PathLike[str]) -> Forecaster:
     return with_logged_events(lambda: load_model(Forecaster, path), path)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import Ints
+from foretell.base.arrays import Bools, Ints
 from foretell.base.errors import ForetellError
 from foretell.data.clock import Clock
 from foretell.data.events import NAMES, Events, Layout
@@ -14,7 +14,7 @@ from foretell.data.rows import MAX_ENTITIES, MAX_RELATIONS, TIMELESS, Rows, Side
 from foretell.data.vocabulary import Vocabulary
 from foretell.graph.history import History
 from foretell.graph.scales import time_scales
-from foretell.graph.triples import keys_of
+from foretell.graph.triples import keys_of, triple_keys
 from foretell.tasks.fitting import Validation
 
 MAX_EVENTS = 200_000_000
@@ -34,11 +34,15 @@ class EventStore:
         self.entities = Vocabulary("entity", MAX_ENTITIES)
         self.relations = Vocabulary("relation", MAX_RELATIONS)
         self.sets = Vocabulary("set", MAX_EVENTS)
+        self.initial = 0
+        """How many of the first events came with the fit, and so are in its order; 0 where that is not known."""
+        self.validation: Validation | None = None
+        self.validation_origins = pl.DataFrame()
         self._origins: list[pl.DataFrame] = []  # each event's exact time, row and file, in batches
         self._loose: list[pl.DataFrame] = []
 
     @classmethod
-    def of(cls, events: Events) -> "EventStore":
+    def of(cls, events: Events, validation: Events | None = None) -> "EventStore":
         """A store of `events`. Ids and order depend on what the rows say, not on the order they came in."""
         events = events.true()
         if not len(events):
@@ -47,10 +51,11 @@ class EventStore:
         if not store.has_relations:
             store.relations.extend([(_NO_RELATION, 0)])
         rows, sets, _ = store._encode(events, sort=True)
-        triple = keys_of(rows, *NAMES)
-        order = pl.DataFrame({"time": rows.time, "triple": triple}).select(pl.arg_sort_by("time", "triple"))
-        rows = rows.take(positions := order.to_series().to_numpy())
+        rows = rows.take(positions := _fit_order(rows))
         store.start(time_scales(rows), rows, None if sets is None else sets[positions], _origin(events)[positions])
+        store.initial = rows.size
+        if validation is not None:
+            store.validation, store.validation_origins = store.encode(validation), _origin(validation)
         return store
 
     def start(self, scales: Any, rows: Rows, sets: Ints | None, origins: pl.DataFrame) -> None:
@@ -130,10 +135,55 @@ class EventStore:
         rows = self.history.rows.take(numbers)
         names = [self.names(side, getattr(rows, side)) for side in NAMES]
         labels = [column for side in NAMES for column in self.labels(side, getattr(rows, side))]
-        origins = self.origins[numbers]
-        if self.clock.utc:
-            origins = origins.with_columns(pl.col("time").dt.replace_time_zone("UTC"))
-        return pl.DataFrame([*names, *origins, *labels])
+        return pl.DataFrame([*names, *self._zoned(self.origins[numbers]), *labels])
+
+    def events(self) -> Events:
+        """All events, as `read` would give them."""
+        return self._decoded(Validation(self.history.rows, self.history.sets, None), self.origins)
+
+    def validation_events(self) -> Events | None:
+        """The validation rows that a refit can use, as `read` would give them."""
+        if self.validation is None or (kept := self._still_held_out(self.validation)) is None:
+            return None
+        return self._decoded(self.validation, self.validation_origins).filter(pl.Series(kept))
+
+    def for_fitting(self, until: float) -> tuple[History, Validation | None]:
+        """The events up to `until` in the order that parts rely on, which updates do not keep; and what is held out."""
+        history, validation = self.history, self.validation
+        if self.initial == len(history) and history.latest <= until:
+            return history, validation
+        numbers = np.flatnonzero(history.rows.time <= until)
+        numbers = numbers[_fit_order(history.rows.take(numbers))]
+        ordered = history.like(history.rows.take(numbers), history.sets[numbers])
+        if validation is None or (kept := self._still_held_out(validation)) is None:
+            return ordered, None
+        rows, sets, labels = validation
+        return ordered, Validation(
+            rows.take(kept), None if sets is None else sets[kept], None if labels is None else labels[kept]
+        )
+
+    def _still_held_out(self, validation: Validation) -> Bools | None:
+        """Which rows no update has added to the history; or None, if too few true ones are left to stand for all."""
+        asked, added = (
+            pl.DataFrame({"triple": triple_keys(rows, self.layout.undirected), "time": rows.time}).to_struct()
+            for rows in (validation.rows, self.history.rows.take(slice(self.initial, None)))
+        )
+        kept = ~asked.is_in(added.implode()).to_numpy()
+        true = kept if validation.labels is None else kept[validation.labels]
+        return kept if 2 * true.sum() >= len(true) else None
+
+    def _decoded(self, encoded: Validation, origins: pl.DataFrame) -> Events:
+        rows, sets, labels = encoded
+        columns = [*(self.names(side, getattr(rows, side)) for side in NAMES), *self._zoned(origins)]
+        if sets is not None and len(self.sets):
+            columns.append(self.sets.decode(sets, "set"))
+        if labels is not None:
+            columns.append(pl.Series("label", labels))
+        return Events(pl.DataFrame(columns), self.layout, self.label_table(), self.options)
+
+    def _zoned(self, origins: pl.DataFrame) -> pl.DataFrame:
+        zoned = self.clock.utc and isinstance(origins["time"].dtype, pl.Datetime)
+        return origins.with_columns(pl.col("time").dt.replace_time_zone("UTC")) if zoned else origins
 
     def _plan(self, events: Events) -> tuple[Any, list[tuple[Vocabulary, list[tuple[str, int]]]]]:
         """The ticks of `events` and their new names. All that can be wrong with them shows here."""
@@ -175,6 +225,12 @@ class EventStore:
         sets = np.maximum(self.sets.encode(table["set"].fill_null("")), -1) if "set" in table else None
         labels = table["label"].fill_null(True).to_numpy() if "label" in table else None
         return Validation(Rows(ids("subject"), ids("relation"), ids("object"), ticks), sets, labels)
+
+
+def _fit_order(rows: Rows) -> Ints:
+    """By time, and then by ids."""
+    keys = pl.DataFrame({"time": rows.time, "triple": keys_of(rows, *NAMES)})
+    return keys.select(pl.arg_sort_by("time", "triple")).to_series().to_numpy()
 
 
 def _origin(events: Events) -> pl.DataFrame:

@@ -92,7 +92,7 @@ def _now() -> str:
 
 
 def _refit(path: str) -> None:
-    """The child: fit the model in a file again, on all of its events."""
+    """The child: fit the model in a file again, on all of its events and with its validation rows."""
 
     def end_with_the_service() -> None:
         os.read(0, 1)  # returns when the other end of the pipe is gone
@@ -103,7 +103,7 @@ def _refit(path: str) -> None:
         os.nice(_NICENESS)
     try:
         old = load(path)
-        fit(old.events, old.settings, seed=old.training.seed, tasks=old.tasks).save(path)
+        fit(old.events, old.settings, old.store.validation_events(), old.training.seed, old.tasks).save(path)
     except ForetellError as error:
         sys.exit(str(error))
 

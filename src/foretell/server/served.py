@@ -11,6 +11,7 @@ from foretell.base.errors import ForetellError
 from foretell.base.locks import ReadWriteLock
 from foretell.base.progress import notice
 from foretell.data.events import Events
+from foretell.forecaster.fitting import refit_stale, stale_parts
 from foretell.forecaster.forecaster import Forecaster, load
 from foretell.forecaster.logged import MARK, mark_of, replay, stranded, version_of
 from foretell.forecaster.saving import load_model, save_model
@@ -131,19 +132,26 @@ class ServedModel:
             draft.unlink()  # of a checkpoint that was killed
 
         mark, self.unfolded = mark_of(model), log.unfolded()
-        if mark and log.continues(mark):
-            replay(model, log, mark.number)
-        elif self.unfolded and adopt_log:
-            replay(model, log, 0)
-        elif self.unfolded:
+        continued = log.continues(mark)
+        if self.unfolded and not (continued or adopt_log):
             raise ForetellError(stranded(log, self.path))
+        if continued or self.unfolded:
+            replay(model, log, mark.number if mark and continued else 0)
+        stale = stale_parts(model)
+        refit_stale(model, self.path, "The service will save them.")
+        if continued or self.unfolded:
+            self._mark = Mark(*model.metadata[MARK])
+            try:
+                if stale:
+                    self._save(model)
+            except StorageError as error:  # file and log still agree, so the service can go on
+                notice(str(error))
         else:
             if log.has(mark):
                 notice(f"{self.path} is an older copy of the model, without the events that were posted since.")
             self._mark = Mark.new()
             self._save(model)
             log.restart(self._mark)
-        self._mark = Mark(*model.metadata[MARK])
         if adopt_log:
             self.checkpoint()
 

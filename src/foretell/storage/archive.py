@@ -18,7 +18,7 @@ from foretell.base.errors import ForetellError
 from foretell.base.files import replacing
 
 FORMAT = "foretell"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**36
 
 _HEADER = "model.json"
@@ -35,7 +35,8 @@ def write_archive(path: str | os.PathLike[str], archive: Archive) -> None:
     """Write atomically: a reader finds the old file or the new one, whatever goes wrong."""
     arrays = {name: np.require(array, requirements="C") for name, array in archive.arrays.items()}
     with replacing(path) as file, zipfile.ZipFile(file, "w") as zipped:
-        zipped.writestr(_HEADER, json.dumps({"format": FORMAT, "version": VERSION, **archive.header}, indent=1))
+        header = {"format": FORMAT, "version": VERSION, **archive.header}
+        zipped.writestr(_HEADER, json.dumps(header, indent=1, default=np.generic.item))
         zipped.writestr(_ARRAYS, safetensors.numpy.save(arrays))
         for name, table in archive.tables.items():
             buffer = io.BytesIO()
@@ -70,8 +71,8 @@ def read_archive(path: str | os.PathLike[str]) -> Archive:
         raise damaged(path) from error
 
 
-def damaged(path: str | os.PathLike[str]) -> ForetellError:
-    return ForetellError(f"The model file {path} is cut off or damaged.")
+def damaged(path: str | os.PathLike[str], where: str = "") -> ForetellError:
+    return ForetellError(f"The model file {path} is cut off or damaged{where and f', at {where}'}.")
 
 
 _DAMAGE = (

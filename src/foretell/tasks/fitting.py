@@ -1,9 +1,9 @@
 """What a model is: settings, and parts that each answer some questions.
 
-A part is a frozen dataclass of arrays, numbers, text, and tuples, dicts and dataclasses of those, so the
-model file can hold it without any code of its own. It keeps no history: each question is handed the
-`History`, and must use only the events from strictly before the query's time. Weights never change after the
-fit, and must cope with ids that came later, and with UNKNOWN.
+A part is a frozen dataclass of arrays, numbers, text, and tuples, dicts and dataclasses of those, which the `stored`
+module beside it declares for the model file. It keeps no history: each question is handed the `History`, and must use
+only the events from strictly before the query's time. Weights never change after the fit, and must cope with ids that
+came later, and with UNKNOWN.
 """
 
 from collections.abc import Callable, Hashable
