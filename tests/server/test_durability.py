@@ -9,7 +9,7 @@ import pytest
 import foretell as ft
 from benchmarks import service_kills
 from benchmarks._serving import Client, encoded, serving
-from foretell.server import served as served
+from foretell.server import served as module
 from foretell.storage.log import EventLog, log_path
 from tests import samples
 from tests.server.talking import call, event, eventually, post, size
@@ -57,7 +57,7 @@ def test_a_crash_before_or_after_any_write_loses_and_doubles_nothing(served, pat
         return run
 
     with monkeypatch.context() as patch:
-        for owner, name in ((served, "save_model"), (EventLog, "restart"), (EventLog, "append"), (EventLog, "fold")):
+        for owner, name in ((module, "save_model"), (EventLog, "restart"), (EventLog, "append"), (EventLog, "fold")):
             patch.setattr(owner, name, watched(getattr(owner, name)))
         with served(path) as client:
             for name in "ab":
