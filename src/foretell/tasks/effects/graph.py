@@ -119,7 +119,7 @@ class CaseGraph:
         return max(1, int(np.count_nonzero(self.degrees)))
 
     @cached_property
-    def entity_relations(self) -> tuple[Ints, Ints]:
+    def _relations_by_entity(self) -> tuple[Ints, Ints]:
         """The distinct directed relations of each entity, as starts [entities + 1] and relations."""
         relations, starts = self.edges.relations, self.edges.starts
         begins = np.ones(len(relations) + 1, bool)
@@ -131,7 +131,7 @@ class CaseGraph:
     @cached_property
     def holders(self) -> Ints:
         """How many entities have each directed relation."""
-        return np.bincount(self.entity_relations[1], minlength=len(self.directions))
+        return np.bincount(self._relations_by_entity[1], minlength=len(self.directions))
 
     @cached_property
     def is_property(self) -> Bools:
@@ -140,19 +140,23 @@ class CaseGraph:
         describes[list(self.meanings.causal)] = False
         return describes
 
-    def properties_of(self, entities: Ints) -> tuple[Ints, Ints]:
-        """Pairs of a place in `entities` and a property that this entity has."""
-        starts, relations = self.entity_relations
+    def relations_of(self, entities: Ints) -> tuple[Ints, Ints]:
+        """Pairs of a place in `entities` and a directed relation that this entity has."""
+        starts, relations = self._relations_by_entity
         lengths = starts[entities + 1] - starts[entities]
-        found = relations[spans(starts[entities], lengths)]
-        keep = self.is_property[found]
-        return np.repeat(np.arange(len(entities)), lengths)[keep], found[keep]
+        return np.repeat(np.arange(len(entities)), lengths), relations[spans(starts[entities], lengths)]
+
+    def properties_of(self, entities: Ints) -> tuple[Ints, Ints]:
+        """Those pairs of `relations_of` whose relation is a property."""
+        places, relations = self.relations_of(entities)
+        keep = self.is_property[relations]
+        return places[keep], relations[keep]
 
     def cause(self, entity: int) -> Cause:
         """An entity's facts in both directions. A hub keeps an evenly spaced sample under each relation."""
         if entity < 0:
             return Cause.described([])
-        starts, relations = self.entity_relations
+        starts, relations = self._relations_by_entity
         lows, lengths = self.runs(np.array(entity), relations[starts[entity] : starts[entity + 1]])
         edges = sample_spans(lows, lengths, min(_VALUES_EACH, _FACTS // max(len(lows), 1) + 1))[1]
         return Cause(entity, self.edges.relations[edges], self.edges.others[edges])
@@ -211,7 +215,7 @@ class CaseGraph:
     @cached_property
     def has_property(self) -> Bools:
         """Whether each entity has a property."""
-        starts, relations = self.entity_relations
+        starts, relations = self._relations_by_entity
         return np.diff(np.concatenate([[0], np.cumsum(self.is_property[relations])])[starts]) > 0
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Ints, spans
+from foretell.base.arrays import Ints
 from foretell.data.rows import Rows
 from foretell.graph.directed import forward
 from foretell.tasks.effects.graph import CaseGraph, restate
@@ -73,14 +73,13 @@ def _hold_out(graph: CaseGraph, effects: Ints, links: Ints) -> tuple[CaseGraph, 
 
 def effects_in(graph: CaseGraph) -> tuple[Ints, Ints]:
     """The links to learn from (the causal ones, or all if these have no case), and the effects that they lead to."""
-    starts, relations = graph.entity_relations
     entities = np.flatnonzero(graph.has_property)
-    lengths = starts[entities + 1] - starts[entities]
-    inward = graph.inverse(relations[spans(starts[entities], lengths)])
+    places, relations = graph.relations_of(entities)
+    inward = graph.inverse(relations)
     links = np.array(graph.meanings.causal, np.int32)
     if not np.isin(inward, links).any():
         links = forward(np.arange(graph.relations, dtype=np.int32))
-    return links, np.unique(np.repeat(entities, lengths)[np.isin(inward, links)])
+    return links, np.unique(entities[places[np.isin(inward, links)]])
 
 
 def trial_folds(graph: CaseGraph, most: int, seed: int) -> Iterator[tuple[CaseGraph, list[HeldOutEffect]]]:

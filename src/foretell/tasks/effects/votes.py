@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints, paired, spans
+from foretell.base.arrays import Bools, Floats, Ints, paired
 from foretell.base.kernels import kernel, wide
 from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, new_id_set, place_of
 from foretell.graph.ranking import PADDING, Ranking
@@ -77,11 +77,9 @@ def check_types(graph: CaseGraph, cause: Cause, properties: Ints, ids: Ints) -> 
         return fits, counts
     values = ids[place, column]
     types = [graph.cached(("type", p), partial(_type_of, graph, p)) for p in properties.tolist()]
-    starts, relations = graph.entity_relations
-    lengths = starts[values + 1] - starts[values]
-    which: Ints = np.repeat(np.arange(len(values)), lengths)
-    shares = np.stack([each.relation_shares for each in types])[place[which], relations[spans(starts[values], lengths)]]
-    alike = np.bincount(which, shares, len(values)) > _RELATION_SHARE * lengths
+    which, relations = graph.relations_of(values)
+    shares = np.stack([each.relation_shares for each in types])[place[which], relations]
+    alike = np.bincount(which, shares, len(values)) > _RELATION_SHARE * np.bincount(which, minlength=len(values))
     if cause.entity < 0:  # a described event's facts are not in the graph
         own = paired(cause.relations, cause.values)
         alike |= np.isin(paired(properties[place], values), own)
@@ -134,9 +132,7 @@ def _prior(graph: CaseGraph, link: tuple[int, ...], relation: int) -> ValuePrior
 
 def _type_of(graph: CaseGraph, relation: int) -> ValueType:
     values = even_sample(graph.values(relation).ids, _TYPICAL)
-    starts, relations = graph.entity_relations
-    held = relations[spans(starts[values], starts[values + 1] - starts[values])]
-    shares = np.bincount(held, minlength=len(graph.directions)) / max(len(values), 1)
+    shares = np.bincount(graph.relations_of(values)[1], minlength=len(graph.directions)) / max(len(values), 1)
     which, classes = _classes(graph, values)
     typed = len(np.unique(which))
     classes, counts = np.unique(classes, return_counts=True)

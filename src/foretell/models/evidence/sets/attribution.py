@@ -34,7 +34,7 @@ def attribute(context: SetContext, batch: ItemBatch, column: int, chances: Chanc
         sums[row, columns] = 0
         return lift(batch._replace(sums=sums))
 
-    reasons, cited = [], np.unique(np.append(context.own.events, context.any_relation.events))
+    reasons, cited = [], np.unique(np.append(context.own.events, context.overall.events))
     credit = np.zeros(len(cited))
     for kind, words, values, columns, events, shares in (
         *_habit(context, item),
@@ -72,7 +72,7 @@ class _Finding(NamedTuple):
 
 
 def _habit(context: SetContext, item: int) -> Iterator[_Finding]:
-    for sets, kind in ((context.own, "sets"), (context.any_relation, "sets of any relation")):
+    for sets, kind in ((context.own, "sets"), (context.overall, "sets of any relation")):
         at = np.flatnonzero(sets.items == item)
         if len(at):
             ages = sets.holder[at]
@@ -86,7 +86,7 @@ def _habit(context: SetContext, item: int) -> Iterator[_Finding]:
 
 
 def _links(context: SetContext, sums: Floats, item: int) -> Iterator[_Finding]:
-    sets = context.any_relation
+    sets = context.overall
     sources, latest, which = np.unique(sets.items, return_index=True, return_inverse=True)
     weights = np.bincount(which, c.DECAYS[1] ** sets.holder) * (sources != item)
     for place, (table, words) in enumerate(zip(context.tables.links, _LINKS, strict=True)):

@@ -66,72 +66,64 @@ class Candidates(NamedTuple):
 
 @kernel
 def gather(
-    own: Sets,
-    any_relation: Sets,
-    tables: tuple[ItemLinks, ...],
-    seeds: Ints,
-    weights: Floats,
-    others: int,
-    places: Ints,
+    own: Sets, overall: Sets, tables: tuple[ItemLinks, ...], seeds: Ints, weights: Floats, others: int, places: Ints
 ) -> Candidates:
     """Each query's own items, and `others` more.
 
-    `own` are the sets of the asked relation. `seeds` [Q, P] are popular items with their `weights`. `places` is zeroed
-    scratch for all ids.
+    `own` are the sets of the asked relation, and `overall` those of any. `seeds` [Q, P] are popular items with their
+    `weights`. `places` is zeroed scratch for all ids.
     """
     queries = len(seeds)
-    room = len(own.items) + len(any_relation.items) + queries * others
+    room = len(own.items) + len(overall.items) + queries * others
     bounds, items = np.zeros(queries + 1, np.int64), np.empty(room, np.int32)
     found = np.empty((room, _WIDTH), np.float32)
     room += seeds.shape[1] + TABLES * KEPT * _SOURCES
-    row_items, sums, values = np.empty(room, np.int32), np.empty((room, _WIDTH), np.float32), np.empty(room, np.float32)
+    ids, sums, values = np.empty(room, np.int32), np.empty((room, _WIDTH), np.float32), np.empty(room, np.float32)
     sources, chosen = np.empty(_SOURCES, np.int64), np.empty(others, np.int64)
     for q in range(queries):
-        owned = _count_own(own, any_relation, q, places, row_items, sums)
+        owned = _count_own(own, overall, q, places, ids, sums)
         for place in range(owned):
             values[place] = sums[place, ANY_SLOW] + sums[place, RECENT]
-        count = _follow_links(
-            tables, sources[: largest(values, owned, sources)], values, owned, places, row_items, sums
-        )
+        count = _follow_links(tables, sources[: largest(values, owned, sources)], values, owned, places, ids, sums)
         for at in range(seeds.shape[1]):
             if seeds[q, at] >= 0:
-                count = _admit(seeds[q, at], count, places, row_items, sums)
+                count = _admit(seeds[q, at], count, places, ids, sums)
                 sums[places[seeds[q, at]] - 1, POPULARITY] += weights[q, at]
         for place in range(count):
             blend = sums[place, POPULARITY] + 0.2 * sums[place, RECENT] + 0.02 * sums[place, ANY_SLOW]
             for table in range(TABLES):
                 blend += _LINK_WEIGHTS[table] * (sums[place, FROM_ALL + table] + sums[place, FROM_LAST + table]) / 2
             values[place] = sums[place, BLEND] = blend
-            places[row_items[place]] = 0
+            places[ids[place]] = 0
         bounds[q + 1] = bounds[q] + owned + largest(values[owned:], count - owned, chosen)
         for row in range(bounds[q + 1] - bounds[q]):
             place = row if row < owned else owned + chosen[row - owned]
-            items[bounds[q] + row] = row_items[place]
+            items[bounds[q] + row] = ids[place]
             for column in range(_WIDTH):
                 found[bounds[q] + row, column] = sums[place, column]
     return Candidates(bounds, items[: bounds[queries]], found[: bounds[queries]])
 
 
 @lean_kernel
-def _admit(item: int, count: int, places: Ints, row_items: Ints, sums: Floats) -> int:
+def _admit(item: int, count: int, places: Ints, ids: Ints, sums: Floats) -> int:
     """Give the item an empty row if it has none. Returns the number of rows."""
     if places[item]:
         return count
-    row_items[count], places[item] = item, count + 1
+    ids[count], places[item] = item, count + 1
     for column in range(_WIDTH):
         sums[count, column] = 0
     return count + 1
 
 
 @kernel
-def _count_own(own: Sets, any_relation: Sets, q: int, places: Ints, row_items: Ints, sums: Floats) -> int:
+def _count_own(own: Sets, overall: Sets, q: int, places: Ints, ids: Ints, sums: Floats) -> int:
     """Fill the habit sums of query `q`. Returns the number of rows."""
     count = 0
     left = np.ones(len(DECAYS), np.float32)
     for which in range(own.bounds[q], own.bounds[q + 1]):
         age, size = which - own.bounds[q], own.starts[which + 1] - own.starts[which]
         for at in range(own.starts[which], own.starts[which + 1]):
-            count = _admit(own.items[at], count, places, row_items, sums)
+            count = _admit(own.items[at], count, places, ids, sums)
             place = places[own.items[at]] - 1
             for decay in range(len(DECAYS)):
                 sums[place, DECAYED + decay] += left[decay]
@@ -144,11 +136,11 @@ def _count_own(own: Sets, any_relation: Sets, q: int, places: Ints, row_items: I
         for decay in range(len(DECAYS)):
             left[decay] = max(left[decay] * DECAYS[decay], 1e-12)
     fast = slow = 1.0
-    for which in range(any_relation.bounds[q], any_relation.bounds[q + 1]):
-        for at in range(any_relation.starts[which], any_relation.starts[which + 1]):
-            count = _admit(any_relation.items[at], count, places, row_items, sums)
-            place = places[any_relation.items[at]] - 1
-            sums[place, ANY_LAST] += which == any_relation.bounds[q]
+    for which in range(overall.bounds[q], overall.bounds[q + 1]):
+        for at in range(overall.starts[which], overall.starts[which + 1]):
+            count = _admit(overall.items[at], count, places, ids, sums)
+            place = places[overall.items[at]] - 1
+            sums[place, ANY_LAST] += which == overall.bounds[q]
             sums[place, ANY_FAST] += fast
             sums[place, ANY_SLOW] += slow
         fast, slow = max(fast * DECAYS[0], 1e-12), slow * DECAYS[2]
@@ -157,13 +149,7 @@ def _count_own(own: Sets, any_relation: Sets, q: int, places: Ints, row_items: I
 
 @lean_kernel
 def _follow_links(
-    tables: tuple[ItemLinks, ...],
-    sources: Ints,
-    weights: Floats,
-    count: int,
-    places: Ints,
-    row_items: Ints,
-    sums: Floats,
+    tables: tuple[ItemLinks, ...], sources: Ints, weights: Floats, count: int, places: Ints, ids: Ints, sums: Floats
 ) -> int:
     """Add up the links from the rows `sources`: their mean and their strongest, of all and of the last set's."""
     total = in_last = 1e-9
@@ -173,14 +159,14 @@ def _follow_links(
     for table in range(TABLES):
         starts, targets, strengths = tables[table]
         for source in sources:
-            item = row_items[source]
+            item = ids[source]
             weight, last = np.float32(weights[source] / total), np.float32(sums[source, ANY_LAST] / in_last)
             if item + 1 < len(starts):
                 for at in range(starts[item], starts[item + 1]):
                     target, strength = targets[at], strengths[at]
                     if target != item:
                         if not places[target]:
-                            count = _admit(target, count, places, row_items, sums)
+                            count = _admit(target, count, places, ids, sums)
                         place = places[target] - 1
                         sums[place, FROM_ALL + table] += weight * strength
                         sums[place, FROM_LAST + table] += last * strength

@@ -100,7 +100,7 @@ class SetContext:
     queries: Rows
     own: Sets
     """Each query's latest sets of the asked relation."""
-    any_relation: Sets
+    overall: Sets
     """And of any relation."""
     population: Rows | None
     """The queries for counting all subjects' events. None without a shared clock."""
@@ -110,12 +110,10 @@ class SetContext:
         cls, history: History, sequences: Sequences, tables: SetStatistics, queries: Rows, related: bool
     ) -> "SetContext":
         """`related` says whether the fit saw several relations."""
-        own = any_relation = sequences.before(queries, _SETS, _EVENTS)
+        own = overall = sequences.before(queries, _SETS, _EVENTS)
         if sequences.by_relation and np.any(queries.relation >= 0):
-            any_relation = sequences.before(
-                queries._replace(relation=np.full_like(queries.relation, OPEN)), _SETS, _EVENTS
-            )
-        return cls(history, tables, queries, own, any_relation, population_queries(history, queries, related))
+            overall = sequences.before(queries._replace(relation=np.full_like(queries.relation, OPEN)), _SETS, _EVENTS)
+        return cls(history, tables, queries, own, overall, population_queries(history, queries, related))
 
     @property
     def segments(self) -> Ints:
@@ -134,7 +132,7 @@ class SetContext:
             seeds = np.hstack([seeds, latest])
             weights = np.hstack([weights, np.broadcast_to(np.minimum(each / 4, 0.005), latest.shape)], dtype=np.float32)
         scratch = np.zeros(self.history.entities, np.int32)
-        bounds, items, sums = c.gather(self.own, self.any_relation, self.tables.links, seeds, weights, others, scratch)
+        bounds, items, sums = c.gather(self.own, self.overall, self.tables.links, seeds, weights, others, scratch)
         place = np.arange(max(np.diff(bounds).max(), LEAD - SPECIAL))
         rows = np.where(place < np.diff(bounds)[:, None], bounds[:-1, None] + place, -1)
         items, sums = np.append(items, np.int32(PADDING)), np.vstack([sums, np.zeros((1, len(c.SUMS)), np.float32)])
@@ -252,10 +250,8 @@ class SetContext:
             found["time_since_recent_sets"] = np.log1p(mean(since, weights["recent"]))
         if self.several_relations:
             found["relation_given"] = self.queries.relation >= 0
-            found["sets_of_any_relation"] = np.log1p(self.any_relation.lengths)
-            latest = [
-                np.append(sets.last, 0)[sets.bounds[:-1]] * (sets.lengths > 0) for sets in (self.any_relation, own)
-            ]
+            found["sets_of_any_relation"] = np.log1p(self.overall.lengths)
+            latest = [np.append(sets.last, 0)[sets.bounds[:-1]] * (sets.lengths > 0) for sets in (self.overall, own)]
             found["later_set_of_another_relation"] = latest[0] > latest[1]
         return found
 
