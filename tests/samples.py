@@ -58,18 +58,38 @@ def facts():
 
 
 @cache
-def _saved(model, data):
-    folder = tempfile.TemporaryDirectory()
-    ft.fit({"events": events, "facts": facts, "ports": lambda: ft.simulate(150)}[data](), model).save(
-        Path(folder.name) / "m"
-    )
-    content = (Path(folder.name) / "m").read_bytes()
-    folder.cleanup()
-    return content
+def mixed():
+    """The events, and 20 of the quakes: each causes its wave on a known day, and their other facts have no time."""
+    case = pl.col("subject").str.extract(r"^(?:quake|wave)(\d+)").cast(pl.Int64)
+    quakes = facts().filter(case.fill_null(0) < 20)
+    return pl.concat([events(), quakes.with_columns(time=pl.when(pl.col("relation") == "has effect").then(3 * case))])
+
+
+@cache
+def sequences():
+    """The events, with each day replaced by its place among the subject's own days."""
+    return events().with_columns(pl.col("time").rank("dense").over("subject").cast(pl.Int64))
+
+
+def copier(model):
+    """A function that gives a new copy of `model` on each call, by way of its file."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder) / "model")
+        content = (Path(folder) / "model").read_bytes()
+
+    def copy():
+        with tempfile.TemporaryDirectory() as folder:
+            (Path(folder) / "model").write_bytes(content)
+            return ft.load(Path(folder) / "model")
+
+    return copy
+
+
+@cache
+def _copier(model, data):
+    return copier(ft.fit({"events": events, "facts": facts, "ports": lambda: ft.simulate(150)}[data](), model))
 
 
 def fitted(model="evidence", data="events"):
     """A model that is fitted once for the whole run. Each call gives a copy, which the test may update."""
-    with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "m").write_bytes(_saved(model, data))
-        return ft.load(Path(folder) / "m")
+    return _copier(model, data)()

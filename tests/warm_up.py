@@ -3,16 +3,18 @@
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from tests import samples
-from tests.conformance.questions import WORLDS, ask
+from tests.conformance.fits import Fit
+from tests.conformance.questions import answers
+
+SHARES = ("events", "facts")
+"""The kernels for these two have little in common, and serve the other kinds of data too."""
 
 
 def answer_everything(data):
-    model = samples.fitted("evidence", data)
-    for task in model.tasks:
-        ask(model, task, WORLDS[data])
+    fit = Fit("evidence", data)
+    answers(fit.fitted(), fit.world)
 
 
 if __name__ == "__main__":
-    with ProcessPoolExecutor(len(WORLDS), get_context("spawn")) as pool:
-        list(pool.map(answer_everything, WORLDS))
+    with ProcessPoolExecutor(len(SHARES), get_context("spawn")) as pool:
+        list(pool.map(answer_everything, SHARES))

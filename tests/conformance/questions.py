@@ -1,109 +1,93 @@
-"""How to put each question to a model, with any table of triples as the queries."""
+"""How to put any question in the table of questions to a model, going by the names of its parameters."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import inspect
+from contextlib import contextmanager
+from functools import cache
 
 import polars as pl
+import pytest
 
-from tests import samples
-from tests.samples import DAYS, table
+import foretell as ft
+from foretell.results.cases import Cases
+from foretell.results.explanation import Explanation
+from foretell.results.timeline import Timeline
+from tests.conformance.worlds import WORLDS
 
+__all__ = ["WORLDS", "about", "answers", "ask", "names_an_entity", "takes"]
 
-class World(NamedTuple):
-    table: Callable
-    queries: pl.DataFrame
-    updates: tuple
-    """Two batches. They bring new names, and for timed events one row is late."""
-    newcomers: pl.DataFrame
-    labels: pl.DataFrame
+# The value of each parameter that a question requires, from the world and the first query.
+REQUIRED = {
+    "within": lambda world, query: world.time(3) - world.time(0),
+    "name": lambda world, query: query["subject"],
+    "text": lambda world, query: query["subject"],
+    "labels": lambda world, query: world.labels,
+}
+# A question about a subject gets whole triples, unless it is listed here with the parts that it gets.
+PARTS_GIVEN = {"predict": ("subject", "relation"), "next_set": ("subject",), "outlook": ("subject",)}
+OPTIONS = {"predict": {"include_known": True}, "classify": {"k": 1}}
 
-
-def _wave_country():
-    return samples.facts().filter(subject="wave0", relation="country").row(0)
-
-
-WORLDS = {
-    "events": World(
-        samples.events,
-        table(
-            [
-                ("g0m0", "calls", "g0m1"),
-                ("g1m2", "visits", "g2m2"),
-                ("g3m5", "calls", "g1m1"),
-                ("g0m0", "visits", "g1m0"),
-            ]
-        ),
-        (
-            table(
-                [
-                    ("g0m0", "calls", "g2m2", DAYS),
-                    ("new", "greets", "newer", DAYS),
-                    ("g1m2", "calls", "new", DAYS + 1),
-                ]
-            ),
-            table([("g0m0", "visits", "g3m3", DAYS - 3), ("new", "greets", "newer", DAYS + 2)]),
-        ),
-        table([("new", "greets", "newer")]),
-        pl.DataFrame({"node": ["g0m0", "g0m3", "g2m1", "g2m4"], "label": ["a", "a", "b", "b"]}),
-    ),
-    "facts": World(
-        samples.facts,
-        table(
-            [
-                _wave_country(),
-                ("quake1", "region", "region2"),
-                ("wave2", "height", "height0"),
-                ("quake3", "size", "size1"),
-            ]
-        ),
-        (
-            table([("quake1", "region", "region5"), ("new", "feeds", "newer"), ("new", "country", "country1")]),
-            table([("wave2", "region", "region7"), ("quake3", "has effect", "new")]),
-        ),
-        table([("new", "feeds", "newer")]),
-        pl.DataFrame({"node": ["quake0", "quake1", "wave2", "wave3"], "label": ["a", "a", "b", "b"]}),
-    ),
+AS_TABLE = {
+    pl.DataFrame: lambda answer: answer.drop("rule", strict=False),  # a sentence, whose numbers are columns too
+    Explanation: lambda answer: pl.DataFrame({"weight": [answer.probability, *answer.reasons["weight"]]}),
+    Timeline: lambda answer: answer.hazard.drop("rate"),
+    Cases: lambda answer: answer.answer,
 }
 
 
-class Question(NamedTuple):
-    put: Callable
-    batched: bool = False
-    timed: bool = True
-    named: bool = True
+@cache
+def _parameters(question):
+    _, *parameters = inspect.signature(getattr(ft.Forecaster, question)).parameters.values()
+    return {parameter.name: parameter for parameter in parameters}
 
 
-def _predict(model, world, queries, k, unit, **options):
-    return model.predict(queries.drop("object"), k=k, include_known=True, **options)
+def takes(question, parameter):
+    return parameter in _parameters(question)
 
 
-def _explain(model, world, queries, k, unit, **options):
-    explanation = model.explain(**queries.row(0, named=True), **options)
-    return pl.DataFrame({"weight": [explanation.probability, *explanation.reasons["weight"]]})
+def names_an_entity(question):
+    return any(takes(question, parameter) for parameter in ("subject", "name", "cause"))
 
 
-def _effects(model, world, queries, k, unit, **options):
-    cause = queries["subject"][0]
-    cause = "quake0" if cause == "wave0" else cause
-    return model.effects(cause, relation="has effect", properties=["country"], k=k, **options)
+def _arguments(question, world, queries, k):
+    case = world.case if queries is None else {**world.case, "cause": queries["subject"][0]}
+    queries = world.queries if queries is None else queries
+    arguments = {"k": k} if takes(question, "k") else {}
+    if takes(question, "cause"):
+        arguments |= case
+    if takes(question, "side") and world.options.get("bipartite"):
+        arguments["side"] = "subject"
+    if takes(question, "subject"):
+        given = queries.select(part for part in PARTS_GIVEN.get(question, queries.columns) if part in queries)
+        arguments |= {"queries": given} if takes(question, "queries") else given.row(0, named=True)
+    for name, parameter in _parameters(question).items():
+        if parameter.default is parameter.empty and name not in arguments:
+            if name not in REQUIRED:
+                pytest.fail(f"{question} requires {name}. Add a value for it to REQUIRED in {__file__}.")
+            arguments[name] = REQUIRED[name](world, queries.row(0, named=True))
+    return arguments | OPTIONS.get(question, {})
 
 
-def _classify(model, world, queries, k, unit, **options):
-    return model.classify(world.labels, **options).sort("node")
+def ask(model, question, world, queries=None, k=5, **options):
+    """The answer as a table. `queries` is a table of triples, by default the world's own."""
+    with about(question):
+        answer = getattr(model, question)(**_arguments(question, world, queries, k) | options)
+    if type(answer) not in AS_TABLE:
+        pytest.fail(f"{question} gives a {type(answer).__name__}. Add it to AS_TABLE in {__file__}.")
+    table = AS_TABLE[type(answer)](answer)
+    return table.sort("node") if "node" in table else table
 
 
-QUESTIONS = {
-    "predict": Question(_predict, batched=True),
-    "when": Question(lambda m, w, q, k, unit, **o: m.when(q, within=3 * unit, **o), batched=True),
-    "outlook": Question(lambda m, w, q, k, unit, **o: m.outlook(subject=q["subject"][0], within=3 * unit, k=k, **o)),
-    "explain": Question(_explain),
-    "rules": Question(lambda m, w, q, k, unit: m.rules(k=k).select(pl.exclude("rule")), timed=False, named=False),
-    "next_set": Question(lambda m, w, q, k, unit, **o: m.next_set(q.select("subject"), k=k, **o), batched=True),
-    "check": Question(lambda m, w, q, k, unit, **o: m.check(q, **o), batched=True),
-    "effects": Question(_effects),
-    "classify": Question(_classify, named=False),
-}
+def answers(model, world, queries=None, k=5, **options):
+    """The answer to each question that the model offers and that takes these options."""
+    able = (question for question in model.methods if all(takes(question, option) for option in options))
+    return {question: ask(model, question, world, queries, k, **options) for question in able}
 
 
-def ask(model, task, world, queries=None, k=5, unit=1, **options):
-    return QUESTIONS[task].put(model, world, world.queries if queries is None else queries, k, unit, **options)
+@contextmanager
+def about(question):
+    """Name the question in the report of a failure."""
+    try:
+        yield
+    except BaseException as error:
+        error.add_note(f"The question was {question}.")
+        raise
