@@ -37,8 +37,8 @@ def test_sparse_rankings_equal_their_dense_form(seed):
     full[np.nonzero(ids >= 0)[0], ids[ids >= 0]] = scores[ids >= 0]
 
     truth, others = rng.integers(0, size, queries).astype(np.int32), rng.integers(0, size, (queries, 3), np.int32)
-    rivals = OtherAnswers.of(np.arange(queries), np.repeat(np.arange(queries), 3), others.ravel())
-    found = ranks(ranking, truth, rivals, known_ids.first_seen, times, known_ids.count(times))
+    ignored = OtherAnswers.of(np.arange(queries), np.repeat(np.arange(queries), 3), others.ravel())
+    found = ranks(ranking, truth, ignored, known_ids.first_seen, times, known_ids.count(times))
     top = top_k(ranking, 8, known_ids, times, lambda _, ids: ids % 3 > 0)
     for q, row in enumerate(full):
         rest = np.delete(row, [*others[q], truth[q]])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.facts import as_queries, describe, split_facts, true_facts
-from foretell.backtesting.plan import BacktestPlan, BacktestSplits, of_model
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, with_model_column
 from foretell.base.errors import ForetellError
 from foretell.forecaster.forecaster import Forecaster
 from foretell.metrics.intervals import summarise
@@ -17,8 +17,8 @@ def run(plan: BacktestPlan) -> Report:
     """Judge each test fact. If none is labelled false, each true one gets a generated false one beside it."""
     splits = split_facts(plan)
     labelled = "label" in splits.test.table and not splits.test.table["label"].all()
-    scores, by_relation, bands = [], [], []
-    for label, settings in plan.contenders():
+    scores, by_relation, reliabilities = [], [], []
+    for label, settings in plan.with_baselines():
         model = plan.fit(label, settings, splits, "check")
         rows, truth = _cases(plan, model, splits, labelled)
         history = model.store.history
@@ -36,8 +36,8 @@ def run(plan: BacktestPlan) -> Report:
         )
         outcomes = pl.DataFrame({"relation": model.store.names("relation", rows.relation), "accuracy": right})
         outcomes = outcomes.group_by("relation").agg(pl.len().alias("facts"), pl.mean("accuracy"))
-        by_relation.append(of_model(label, outcomes.sort("facts", "relation", descending=[True, False])))
-        bands.append(of_model(label, reliability(probability, truth)))
+        by_relation.append(with_model_column(label, outcomes.sort("facts", "relation", descending=[True, False])))
+        reliabilities.append(with_model_column(label, reliability(probability, truth)))
 
     source = (
         "The test facts are labelled true or false."
@@ -54,7 +54,7 @@ def run(plan: BacktestPlan) -> Report:
     tables = {
         "Scores": pl.DataFrame(scores),
         "Commonest relations": pl.concat(table.head(20) for table in by_relation),
-        "Reliability": pl.concat(bands),
+        "Reliability": pl.concat(reliabilities),
         "Cost": plan.costs(),
     }
     return Report("Backtest of check", protocol, tables)
@@ -65,10 +65,10 @@ def _cases(plan: BacktestPlan, model: Forecaster, splits: BacktestSplits, labell
     rows, _, labels = model.store.encode(splits.test)
     if not rows.size:
         raise ForetellError("There are no test facts.")
-    chosen = plan.chosen(rows.size)
-    rows = as_queries(rows.take(chosen))
+    sampled = plan.sampled(rows.size)
+    rows = as_queries(rows.take(sampled))
     if labelled and labels is not None:
-        return LabelledFacts(rows, labels[chosen])
+        return LabelledFacts(rows, labels[sampled])
     history, rng = model.store.history, np.random.default_rng(plan.seed)
     false = false_facts(rows, history.rows, true_facts(model, splits), history.layout.undirected, rng)
     return LabelledFacts(rows.joined(false), np.arange(rows.size + false.size) < rows.size)

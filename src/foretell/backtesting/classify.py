@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import BacktestPlan, BacktestSplits, of_model, reveal
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, reveal, with_model_column
 from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError, whole_number
 from foretell.base.progress import track
@@ -16,7 +16,7 @@ from foretell.forecaster.questions import End
 from foretell.forecaster.store import EventStore
 from foretell.graph.history import History
 from foretell.metrics.classes import class_f1, f1_scores
-from foretell.metrics.intervals import mean_interval
+from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import reliability
 from foretell.results.report import Report
 from foretell.tasks.classify.labels import NodeLabels
@@ -51,25 +51,25 @@ def run(
         store.append(part)
     given, classes, side, _ = read_labels(store, labels, np.inf, side, "fallback")
     splits = list(_splits(plan, given, sorted(set(shares)), repeats))
-    asked = {"label propagation": label_propagation, "majority class": _majority}
-    found = {
+    baselines = {"label propagation": label_propagation, "majority class": _majority}
+    of_baselines = {
         name: [ask(store.history, shown, hidden.nodes, np.inf) for _, shown, hidden in splits]
-        for name, ask in asked.items()
+        for name, ask in baselines.items()
     }
-    models: dict[str, list[Floats]] = {}
-    for label, settings in plan.contenders():
+    of_models: dict[str, list[Floats]] = {}
+    for label, settings in plan.with_baselines():
         # The model is told the same events in the same order as `store`, so it has the same ids.
         model = plan.fit(label, settings, BacktestSplits(plan.events, None, plan.events), "classify")
         reveal(model, plan.validation, plan.test)
         with plan.timing(label, "test"):
             ask, history = model.answerer("classify").classify, model.store.history
             now = history.latest + 1 if history.kind != "facts" else 0.0
-            models[label] = [
+            of_models[label] = [
                 ask(history, shown, hidden.nodes, now) for _, shown, hidden in track(splits, "Classifying")
             ]
 
-    scores, by_class, bands = [], [], []
-    for label, answers in (models | found).items():
+    scores, by_class, reliabilities = [], [], []
+    for label, answers in (of_models | of_baselines).items():
         for share in sorted(set(shares)):
             cases = [
                 (hidden.classes, chances)
@@ -78,16 +78,16 @@ def run(
             ]
             truth, chances = (np.concatenate(column) for column in zip(*cases, strict=True))
             scores.append({"model": label, "known": share, "nodes": len(cases[0][0]), **_summary(cases, given.count)})
-            if label in models:
+            if label in of_models:
                 f1 = class_f1(truth, chances.argmax(axis=1), given.count)
                 counts = np.bincount(given.classes, minlength=given.count)
                 by_class.append(
                     pl.DataFrame({"model": label, "known": share, "label": classes, "labelled": counts, "f1": f1})
                 )
-        if label in models:
+        if label in of_models:
             truth, chances = np.concatenate([hidden.classes for *_, hidden in splits]), np.concatenate(answers)
             table = reliability(chances.max(axis=1), chances.argmax(axis=1) == truth)
-            bands.append(of_model(label, table))
+            reliabilities.append(with_model_column(label, table))
 
     protocol = (
         f"{len(given.nodes):,} labelled nodes in {given.count} classes. Every model sees all {len(store.history):,} "
@@ -99,7 +99,7 @@ def run(
     tables = {
         "Scores": pl.DataFrame(scores).sort("known", maintain_order=True),
         "By class": pl.concat(by_class),
-        "Reliability": pl.concat(bands),
+        "Reliability": pl.concat(reliabilities),
         "Cost": plan.costs(),
     }
     return Report("Backtest of classify", protocol, tables)
@@ -108,7 +108,7 @@ def run(
 def _splits(
     plan: BacktestPlan, labels: NodeLabels, shares: list[float], repeats: int
 ) -> Iterator[tuple[float, NodeLabels, NodeLabels]]:
-    """(share, shown, hidden)"""
+    """Random splits of the labels: for each share and repeat, the share, the labels shown and those hidden."""
     for share in shares:
         count = round(share * len(labels.nodes))
         if not 2 <= count < len(labels.nodes):
@@ -125,9 +125,6 @@ def _majority(history: History, labels: NodeLabels, nodes: Ints, time: float) ->
 
 
 def _summary(cases: list[tuple[Ints, Floats]], classes: int) -> dict[str, float]:
+    """The mean of each F1 score over the splits, with its interval. A split is (true classes, probabilities)."""
     each = pl.DataFrame([f1_scores(truth, chances.argmax(axis=1), classes) for truth, chances in cases])
-    return {
-        column.name + suffix: float(np.clip(value, 0, 1))
-        for column in each
-        for suffix, value in zip(("", "_low", "_high"), mean_interval(column.to_numpy()), strict=True)
-    }
+    return summarise({column.name: column.to_numpy() for column in each})

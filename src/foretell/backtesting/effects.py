@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import BacktestPlan, BacktestSplits, of_model
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, with_model_column
+from foretell.backtesting.scoring import RELIABILITY_TOP_K
 from foretell.base.errors import ForetellError
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
@@ -16,6 +17,7 @@ from foretell.data.reading import as_events
 from foretell.data.rows import TIMELESS
 from foretell.forecaster.causes import case_graph
 from foretell.forecaster.store import EventStore
+from foretell.graph.directed import forward, relation_id
 from foretell.graph.ranking import Ranking
 from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import reliability
@@ -27,18 +29,18 @@ from foretell.tasks.effects.meanings import RelationNames
 from foretell.tasks.effects.question import EffectQuery
 from foretell.tasks.effects.trials import HeldOutEffect, effects_in, held_out
 
-_LISTED = 1000  # values of a property are ranked, and the others tie for last place
-_FORECASTS = 10  # of each property's values go into the reliability table
-_PROPERTIES = 12  # get a row in the report
+_LISTED = 1000  # how many values of a property are ranked; the others tie for last place
+_REPORTED_PROPERTIES = 12
 
 
 class HeldOutEffects(NamedTuple):
-    """The sampled trials, in the ids of one store."""
+    """The test effects that are scored, in the ids of `store`, and the training graph to ask about them."""
 
     store: EventStore
     graph: CaseGraph
     trials: list[HeldOutEffect]
     total: int
+    """How many there were before sampling."""
 
 
 def run(plan: BacktestPlan, connections: Any = None) -> Report:
@@ -48,28 +50,32 @@ def run(plan: BacktestPlan, connections: Any = None) -> Report:
         connections: The test facts that lead from a cause to an effect, where they are not among the other test
             facts. There, a connection is known by its object, which the training graph lacks.
     """
-    contenders = [(label, settings) for label, settings in plan.contenders() if label != "frequency"]
-    names = next((settings for _, settings in contenders if isinstance(settings, RelationNames)), RelationNames())
+    models = [(label, settings) for label, settings in plan.with_baselines() if label != "frequency"]
+    names = next((settings for _, settings in models if isinstance(settings, RelationNames)), RelationNames())
     if plan.test is None and connections is not None:
         raise ForetellError("Give test as well, with the facts of the effects that are held out.")
     splits = _split(plan, names) if plan.test is None else BacktestSplits(plan.events, plan.validation, plan.test)
     given = None if connections is None else as_events(connections, splits.train.options)
-    counted = _test(plan, EventStore.of(splits.train), names, splits.test, given)
+    for_baselines = _held_out_effects(plan, EventStore.of(splits.train), names, splits.test, given)
 
-    outcomes, bands = {}, []
-    for label, settings in contenders:
+    outcomes, reliabilities = {}, []
+    for label, settings in models:
         model = plan.fit(label, settings, splits, "effects")
         with plan.timing(label, "test"):
-            test = _test(plan, model.store, settings, splits.test, given)
+            test = _held_out_effects(plan, model.store, settings, splits.test, given)
             outcomes[label], forecasts = _score(test, lambda *asked, m=model: m.answerer("effects").effects(*asked)[0])
         table = reliability(forecasts["forecast"].to_numpy(), forecasts["happened"].to_numpy())
-        bands.append(of_model(label, table))
+        reliabilities.append(with_model_column(label, table))
     for label, own in (("counting", True), ("frequency", False)):
         with plan.timing(label, "test"):
-            outcomes[label] = _score(counted, partial(by_counting, own=own))[0]
+            outcomes[label] = _score(for_baselines, partial(by_counting, own=own))[0]
 
-    count = len(counted.trials)
-    some = f"{count:,} connections" if count == counted.total else f"{count:,} of {counted.total:,} connections"
+    count = len(for_baselines.trials)
+    some = (
+        f"{count:,} connections"
+        if count == for_baselines.total
+        else f"{count:,} of {for_baselines.total:,} connections"
+    )
     protocol = (
         splits.describe(),
         f"For each of {some} (cause, relation, effect), the model is told the cause, the relation and which "
@@ -83,7 +89,7 @@ def run(plan: BacktestPlan, connections: Any = None) -> Report:
         "Scores": _summary(outcomes),
         "Causes with and without a known effect": _summary(outcomes, "cause"),
         "Properties with most links": _summary(outcomes, "property").select(pl.exclude("^hits@(3|10).*$")),
-        **({"Reliability": pl.concat(bands)} if bands else {}),
+        **({"Reliability": pl.concat(reliabilities)} if reliabilities else {}),
         "Cost": plan.costs(),
     }
     return Report("Backtest of effects, two hops", protocol, tables)
@@ -97,24 +103,24 @@ def _split(plan: BacktestPlan, names: RelationNames) -> BacktestSplits:
     if len(effects) < 2:
         raise ForetellError("This backtest needs at least two effects that have properties of their own.")
     rows = restate(store.encode(plan.events).rows, graph.meanings)
-    connects = np.isin(2 * rows.relation, links)
-    reached = np.full(store.history.entities, np.inf)
-    np.minimum.at(reached, rows.object[connects], rows.time[connects])
+    connects = np.isin(forward(rows.relation), links)
+    caused_at = np.full(store.history.entities, np.inf)
+    np.minimum.at(caused_at, rows.object[connects], rows.time[connects])
     effects = np.random.default_rng(plan.seed).permutation(effects)
     count = int(np.clip(round((1 - sum(plan.shares)) * len(effects)), 1, len(effects) - 1))
-    held = effects[np.argsort(reached[effects], kind="stable")[-count:]]
+    held = effects[np.argsort(caused_at[effects], kind="stable")[-count:]]
     to_held = np.isin(rows.object, held)
     test = np.isin(rows.subject, held) | (to_held & connects)
     known = ~test & ~to_held
-    if reached[held[0]] > TIMELESS:  # of the test period, only what each cause was like by then may be known
-        asked_at = np.full_like(reached, -np.inf)
+    if caused_at[held[0]] > TIMELESS:  # of the test period, only what each cause was like by then may be known
+        asked_at = np.full_like(caused_at, -np.inf)  # each test cause's first link to a held-out effect
         np.maximum.at(asked_at, rows.subject[test & to_held], -rows.time[test & to_held])
         asked_at[np.isfinite(asked_at)] *= -1
-        known &= (rows.time < reached[held[0]]) | (~connects & (rows.time <= asked_at[rows.subject]))
+        known &= (rows.time < caused_at[held[0]]) | (~connects & (rows.time <= asked_at[rows.subject]))
     return BacktestSplits(plan.events.filter(pl.Series(known)), None, plan.events.filter(pl.Series(test)))
 
 
-def _test(
+def _held_out_effects(
     plan: BacktestPlan, store: EventStore, names: RelationNames, test: Events, connections: Events | None
 ) -> HeldOutEffects:
     rows = store.encode(test).true_rows
@@ -130,30 +136,35 @@ def _test(
     if seen is not None:
         raise ForetellError(f"The test effect {store.entities.names[seen]!r} is in the training graph. Hold it out.")
     # By name, because ids differ between stores, and every model must get the same sample.
-    trials.sort(key=lambda t: (store.relations.names[t.link // 2], *(store.entities.names[i] for i in t[0:3:2])))
-    return HeldOutEffects(store, graph, [trials[i] for i in plan.chosen(len(trials))], len(trials))
+    relations, entities = store.relations.names, store.entities.names
+    trials.sort(key=lambda trial: (relations[relation_id(trial.link)], entities[trial.cause], entities[trial.effect]))
+    return HeldOutEffects(store, graph, [trials[i] for i in plan.sampled(len(trials))], len(trials))
 
 
 def _score(
     test: HeldOutEffects, rank: Callable[[CaseGraph, EffectQuery, int], Ranking]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each link's filtered rank; and each property's first few chances, against one of its values drawn at random."""
+    """Two tables: the filtered rank of each true value, and the forecasts for a reliability table.
+
+    A forecast is the probability of one of a property's likeliest values. It has `happened` if that value equals
+    one true value of the property, drawn at random, which is the event that `effects` gives the probability of.
+    """
     graph, first_seen = test.graph, np.where(test.graph.degrees > 0, 0.0, np.inf)
 
     def score(trial: HeldOutEffect) -> tuple[np.ndarray, ...]:
         question = trial.question(graph)
         ranking, links = rank(graph, question, _LISTED).checked(), len(trial.values)
         row = np.searchsorted(question.properties, trial.relations)
-        rivals = OtherAnswers.of(row, row, trial.values)
+        others = OtherAnswers.of(row, row, trial.values)
         each = Ranking._make(column[row] for column in ranking)
-        found = ranks(each, trial.values, rivals, first_seen, np.ones(links), np.full(links, graph.size))
-        top = np.argsort(-ranking.scores, axis=1, kind="stable")[:, :_FORECASTS]
+        found = ranks(each, trial.values, others, first_seen, np.ones(links), np.full(links, graph.size))
+        top = np.argsort(-ranking.scores, axis=1, kind="stable")[:, :RELIABILITY_TOP_K]
         ids, scores = (np.take_along_axis(column, top, 1) for column in ranking[:2])
         listed = scores > -np.inf
         first = np.searchsorted(row, np.arange(len(ids)))
         drawn = trial.values[np.random.default_rng(trial[:3]).integers(first, np.append(first[1:], links))]
         has_effect = graph.runs(np.array(trial.cause), np.array(trial.link))[1] > 0
-        about = np.full(links, trial.effect), np.full(links, has_effect), trial.relations // 2
+        about = np.full(links, trial.effect), np.full(links, has_effect), relation_id(trial.relations)
         return found.filtered, *about, np.exp(scores[listed]), (ids == drawn[:, None])[listed]
 
     parts = [
@@ -171,7 +182,7 @@ def _summary(outcomes: dict[str, pl.DataFrame], by: str | None = None) -> pl.Dat
     groups: list[dict[str, str]] = [{}]
     if by is not None:
         counts = outcomes["frequency"].group_by(by).len().sort("len", by, descending=[True, False])
-        groups = [{by: value} for value in counts[by].head(_PROPERTIES)]
+        groups = [{by: value} for value in counts[by].head(_REPORTED_PROPERTIES)]
     rows = []
     for group in groups:
         for label, outcome in outcomes.items():

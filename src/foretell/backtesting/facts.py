@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.plan import BacktestPlan, BacktestSplits
-from foretell.backtesting.scoring import read_sides, rivals_of
+from foretell.backtesting.scoring import other_answers, parse_sides, true_ranks
 from foretell.base.arrays import Floats, Ints, among
 from foretell.base.errors import ForetellError
 from foretell.data.events import NAMES, Events
@@ -17,7 +17,7 @@ from foretell.forecaster.forecaster import Forecaster
 from foretell.graph.ranking import Ranking
 from foretell.graph.triples import CATEGORIES, categories, first_rows, triple_keys
 from foretell.metrics.intervals import summarise
-from foretell.metrics.ranks import Ranks, rank_scores, ranks
+from foretell.metrics.ranks import Ranks, rank_scores
 from foretell.results.report import Report
 from foretell.tasks.predict.ranker import ask
 
@@ -28,18 +28,18 @@ def run(plan: BacktestPlan, sides: str | Sequence[str] = "both") -> Report:
     Args:
         sides: What to ask for: "both" ends, or any of "object", "subject" and "relation".
     """
-    asked, splits = read_sides(sides), split_facts(plan)
+    asked, splits = parse_sides(sides), split_facts(plan)
     filtered: list[dict[str, Any]] = []
     raw: list[dict[str, Any]] = []
     by_category = []
-    for label, settings in plan.contenders("popularity"):
+    for label, settings in plan.with_baselines("popularity"):
         model = plan.fit(label, settings, splits, "predict")
         history = model.store.history
         with plan.timing(label, "test"):
             test = as_queries(model.store.encode(splits.test).true_rows)
             if not test.size:
                 raise ForetellError("No test fact is labelled true, so there is nothing to rank.")
-            rows, true = test.take(plan.chosen(test.size)), true_facts(model, splits)
+            rows, true = test.take(plan.sampled(test.size)), true_facts(model, splits)
             found = np.stack([rank_facts(model, rows, true, side) for side in asked], axis=1)
         facts = np.tile(np.arange(rows.size), len(asked))
         for table, rank in zip((filtered, raw), found, strict=True):
@@ -78,20 +78,16 @@ def rank_facts(model: Forecaster, rows: Rows, true: Rows, side: Side) -> Floats:
     history = model.store.history
     order = np.argsort(rows.relation, kind="stable")  # what a model works out for a relation then serves many queries
     rows = rows.take(order)
-    known_ids, truth = history.known_ids[side], getattr(rows, side)
-    rivals = rivals_of(rows, true, side, history.layout.undirected)
+    others = other_answers(rows, true, side, history.layout.undirected)
     ranker = model.answerer("predict")
     if hasattr(ranker, "for_order_only"):
         ranker = ranker.for_order_only()
 
-    def place(which: Ints, ranking: Ranking) -> tuple[Ints, Ranks]:
-        times = rows.time[which]
-        return which, ranks(
-            ranking, truth[which], rivals.take(which), known_ids.first_seen, times, known_ids.count(times)
-        )
+    def rank(which: Ints, ranking: Ranking) -> tuple[Ints, Ranks]:
+        return which, true_ranks(history, rows.take(which), side, ranking, others.take(which))
 
     found = np.empty((2, rows.size))
-    for which, ranked in ask(ranker, history, rows, side, place):
+    for which, ranked in ask(ranker, history, rows, side, rank):
         found[:, order[which]] = ranked.filtered, ranked.raw
     return found
 
@@ -117,6 +113,7 @@ def split_facts(plan: BacktestPlan) -> BacktestSplits:
 
 
 def describe(plan: BacktestPlan, splits: BacktestSplits) -> str:
+    """The splits of `split_facts`, in words."""
     drawn = " The distinct facts were split at random." if plan.test is None else ""
     return splits.describe() + drawn + (" Times were ignored." if plan.events.timed else "")
 
@@ -131,6 +128,7 @@ def true_facts(model: Forecaster, splits: BacktestSplits) -> Rows:
 
 
 def as_queries(facts: Rows) -> Rows:
+    """At the time 0, from which every fact without a time is visible."""
     return facts._replace(time=np.zeros(facts.size))
 
 

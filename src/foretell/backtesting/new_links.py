@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.plan import BacktestPlan, BacktestSplits, time_blocks
-from foretell.backtesting.scoring import rivals_of, score_rows
+from foretell.backtesting.scoring import other_answers, score_rows
 from foretell.base.errors import ForetellError
 from foretell.data.clock import Clock
 from foretell.data.rows import Rows, Side, cut_point
@@ -13,8 +13,9 @@ from foretell.graph.triples import pair_keys
 from foretell.metrics.intervals import summarise
 from foretell.results.report import Report
 
-SPLIT, _TEST = (0.8, 0.01), 0.1
-_RECALL = 20, 50
+SPLIT = 0.8, 0.01
+_TEST_SHARE = 0.1
+_RECALL_AT = 20, 50
 _SIDES: tuple[Side, ...] = ("object", "subject")
 
 
@@ -22,15 +23,15 @@ def run(plan: BacktestPlan) -> Report:
     """Fit on the first 80% of the events, choose settings on the next 1%, and test on the 10% after that."""
     splits = _splits(plan)
     scores = []
-    for label, settings in plan.contenders("popularity"):
+    for label, settings in plan.with_baselines("popularity"):
         model = plan.fit(label, settings, splits, "predict")
         with plan.timing(label, "test"):
             rows = _new_links(model.store.history, model.store.encode(splits.test).rows)
-            rows = rows.take(plan.chosen(rows.size))
+            rows = rows.take(plan.sampled(rows.size))
             asked = rows._replace(time=np.full(rows.size, np.floor(model.store.history.latest) + 1))
-            found = [score_rows(model, asked, side, rivals_of(asked, asked, side, False))[0] for side in _SIDES]
+            found = [score_rows(model, asked, side, other_answers(asked, asked, side, False))[0] for side in _SIDES]
         rank = pl.concat(found)["raw"].to_numpy()
-        shares = {"mrr": 1 / rank, **{f"recall@{k}": (rank <= k).astype(float) for k in _RECALL}}
+        shares = {"mrr": 1 / rank, **{f"recall@{k}": (rank <= k).astype(float) for k in _RECALL_AT}}
         scores.append({"model": label, "queries": len(rank), **summarise(shares, time_blocks(np.tile(rows.time, 2)))})
     protocol = (
         splits.describe(),
@@ -49,12 +50,13 @@ def _splits(plan: BacktestPlan) -> BacktestSplits:
         return splits
     times = plan.events.table["time"].drop_nulls()
     clock = Clock.fit(times)
-    end = cut_point(clock.ticks(times), sum(plan.shares) + _TEST)
+    end = cut_point(clock.ticks(times), sum(plan.shares) + _TEST_SHARE)
     ticks = clock.ticks(splits.test.table["time"])
     return splits._replace(test=splits.test.filter(pl.Series((ticks < end) | (ticks == ticks.min()))))
 
 
 def _new_links(history: History, test: Rows) -> Rows:
+    """The test events between two known nodes that training has no event for, in that direction."""
     known = history.rows
     if history.layout.undirected:
         known = known.joined(known.turned())

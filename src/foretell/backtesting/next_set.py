@@ -26,7 +26,7 @@ _MODES = {
     "frozen": "Each subject's first set in the test period is forecast from the events before that period.",
 }
 _LAST_SETS = "Each test subject's last set is forecast from its earlier ones, which the fit has not seen."
-_RELATIONS = 5  # the commonest, which are also asked about one by one
+_REPORTED_RELATIONS = 5  # the commonest relations also get scores of their own
 
 
 def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | None = None) -> Report:
@@ -39,23 +39,23 @@ def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | No
     lengths = sorted({whole_number("k", each) for each in (k if isinstance(k, list | tuple | range) else [k])})
     if not lengths:
         raise ForetellError("k is empty.")
-    ordered = plan.events.layout.clock != "subject"
-    if mode is not None and not ordered:
+    shared_clock = plan.events.layout.clock != "subject"
+    if mode is not None and not shared_clock:
         raise ForetellError("mode needs a shared clock. Here each test subject's last set is forecast.")
     mode = choose("mode", mode or "rolling", _MODES)
-    splits = plan.by_time() if ordered else _by_subject(plan)
+    splits = plan.by_time() if shared_clock else _by_subject(plan)
 
     found: dict[str, list[Any]] = {}
-    for place, (label, settings) in enumerate(plan.contenders("recency", "frequency", "popularity", "transitions")):
+    for place, (label, settings) in enumerate(plan.with_baselines("recency", "frequency", "popularity", "transitions")):
         model = plan.fit(label, settings, splits, "next_set")
         with plan.timing(label, "test"):
-            cases = _later_sets(model, splits, mode) if ordered else _last_sets(model, splits)
-            outcomes = {name: _ask(model, some.take(plan.chosen(some.size)), lengths[-1]) for name, some in cases}
+            cases = _later_sets(model, splits, mode) if shared_clock else _last_sets(model, splits)
+            outcomes = {name: _ask(model, some.take(plan.sampled(some.size)), lengths[-1]) for name, some in cases}
         whole = outcomes.pop(None)
-        tables = {"Scores": list(whole.scores(lengths)), "Repeat and new items": list(whole.apart(lengths))}
+        tables = {"Scores": list(whole.scores(lengths)), "Repeat and new items": list(whole.scores_by_repeat(lengths))}
         tables["By relation"] = [{"relation": name} | row for name, o in outcomes.items() for row in o.scores(lengths)]
         if place < len(plan.models):
-            tables |= {"Set size": [whole.sizes()], "Reliability": reliability(whole.chance, whole.hit).to_dicts()}
+            tables |= {"Set size": [whole.size_error()], "Reliability": reliability(whole.chance, whole.hit).to_dicts()}
         for title, rows in tables.items():
             found.setdefault(title, []).extend({"model": label} | row for row in rows)
 
@@ -63,20 +63,21 @@ def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | No
     frames |= {title: frame.sort("k", maintain_order=True) for title, frame in frames.items() if "k" in frame}
     protocol = (
         splits.describe(),
-        _MODES[mode] if ordered else _LAST_SETS,
+        _MODES[mode] if shared_clock else _LAST_SETS,
         "Of the k likeliest items, over all that are known: recall is the share of the true set among them, NDCG "
         "is measured against min(k, set size) hits at the top, and PHR is the share of sets with any hit.",
         "A repeat is an item that the subject has had before. `listed` is that kind's share of the lists.",
         "Scores are means over sets. Margins are 95% intervals, over subjects.",
     )
-    return Report(f"Backtest of next_set{f', {mode}' * ordered}", protocol, frames | {"Cost": plan.costs()})
+    return Report(f"Backtest of next_set{f', {mode}' * shared_clock}", protocol, frames | {"Cost": plan.costs()})
 
 
-class _Outcome(NamedTuple):
+class _ListedItems(NamedTuple):
     """What a model listed for some examples. The fields from `query` on have one value for each listed item."""
 
     examples: SetExamples
     expected: Floats
+    """The size that the model expects of each set."""
     repeats: Ints
     """How many items of each true set its subject has had before."""
     query: Ints
@@ -88,7 +89,8 @@ class _Outcome(NamedTuple):
         for k in lengths:
             yield self._summary(self.hit, self.examples.sizes, k)
 
-    def apart(self, lengths: list[int]) -> Iterator[dict[str, Any]]:
+    def scores_by_repeat(self, lengths: list[int]) -> Iterator[dict[str, Any]]:
+        """The scores for items that the subject has had before, and for new ones."""
         kinds = {"repeat": (self.repeat, self.repeats), "new": (~self.repeat, self.examples.sizes - self.repeats)}
         for k in lengths:
             shown = ranks_within(self.query) <= k
@@ -96,7 +98,7 @@ class _Outcome(NamedTuple):
                 listed = float(among[shown].sum() / max(shown.sum(), 1))
                 yield {"items": name} | self._summary(self.hit & among, sizes, k) | {"listed": listed}
 
-    def sizes(self) -> dict[str, float]:
+    def size_error(self) -> dict[str, float]:
         true = self.examples.sizes
         return {
             "true mean": true.mean(),
@@ -109,7 +111,7 @@ class _Outcome(NamedTuple):
         return {"k": k, "sets": int(np.sum(sizes > 0)), **summarise(scores, self.examples.queries.subject[sizes > 0])}
 
 
-def _ask(model: Forecaster, examples: SetExamples, k: int) -> _Outcome:
+def _ask(model: Forecaster, examples: SetExamples, k: int) -> _ListedItems:
     history, queries = model.store.history, examples.queries
     (query, items, scores), expected = next_items(model.answerer("next_set"), history, queries, k)
 
@@ -118,7 +120,7 @@ def _ask(model: Forecaster, examples: SetExamples, k: int) -> _Outcome:
 
     own, true = examples.pairs()
     repeats = np.bincount(own[repeated(own, true)], minlength=examples.size)
-    return _Outcome(
+    return _ListedItems(
         examples, expected, repeats, query, np.exp(scores), examples.hold(query, items), repeated(query, items)
     )
 
@@ -142,7 +144,7 @@ def _sets_of(model: Forecaster, history: History, test: Rows) -> Iterator[tuple[
     """All sets in `history` of the test's subjects: whole, and then under each of the commonest relations."""
     subjects = np.union1d(test.subject, test.object) if history.layout.undirected else np.unique(test.subject)
     counts = np.bincount(test.relation)
-    commonest = np.argsort(-counts, kind="stable")[: min(_RELATIONS, np.count_nonzero(counts))]
+    commonest = np.argsort(-counts, kind="stable")[: min(_REPORTED_RELATIONS, np.count_nonzero(counts))]
     for relation in [OPEN, *commonest.tolist() * (history.relations > 1)]:
         owners = set_queries(subjects, np.inf, relation)
         name = None if relation == OPEN else model.store.relations.display(relation)
@@ -150,6 +152,7 @@ def _sets_of(model: Forecaster, history: History, test: Rows) -> Iterator[tuple[
 
 
 def _later_sets(model: Forecaster, splits: BacktestSplits, mode: str) -> Iterator[tuple[str | None, SetExamples]]:
+    """The sets to forecast on a shared clock, as in `_sets_of`. It adds the later events to the model's history."""
     reveal(model, splits.validation, splits.test)
     test = model.store.encode(splits.test).true_rows
     start = test.time.min()
@@ -165,6 +168,7 @@ def _later_sets(model: Forecaster, splits: BacktestSplits, mode: str) -> Iterato
 
 
 def _last_sets(model: Forecaster, splits: BacktestSplits) -> Iterator[tuple[str | None, SetExamples]]:
+    """Each test subject's last set, as in `_sets_of`. It adds their earlier sets to the model's history."""
     reveal(model, splits.validation)
     test, set_ids, _ = model.store.encode(splits.test)
     history = model.store.history

@@ -19,6 +19,8 @@ from foretell.models.registry import identify, settings
 
 
 class BacktestSplits(NamedTuple):
+    """The events to fit on, to choose settings on, and to score on."""
+
     train: Events
     validation: Events | None
     test: Events
@@ -34,14 +36,17 @@ class BacktestSplits(NamedTuple):
 
 @dataclass(frozen=True)
 class BacktestPlan:
+    """The checked arguments of `backtest`, and a record of the time that each model takes."""
+
     events: Events
     """The training events if `test` is given, and otherwise all events, still to be split."""
     validation: Events | None
     test: Events | None
     models: Sequence[Any]
     shares: tuple[float, float]
-    """Of the events for training and for validation, where the protocol has to split them."""
+    """The shares of the events for training and for validation, where the protocol has to split them."""
     sample: int | None
+    """The most test cases to score; None for all."""
     seed: int
     _costs: list[dict[str, Any]] = field(default_factory=list)
 
@@ -64,7 +69,7 @@ class BacktestPlan:
         train, validation, test = (self.events.filter(pl.Series(part)) for part in parts)
         return BacktestSplits(train, validation if len(validation) else None, test.true())
 
-    def contenders(self, *baselines: str) -> list[tuple[str, Any]]:
+    def with_baselines(self, *baselines: str) -> list[tuple[str, Any]]:
         """A label and the settings of each model asked for, and then of the `baselines` not among them."""
         found: dict[str, Any] = {}
         for name, chosen in map(identify, [*self.models, *baselines]):
@@ -74,10 +79,11 @@ class BacktestPlan:
         return list(found.items())
 
     def fit(self, label: str, model: Any, splits: BacktestSplits, task: str) -> Forecaster:
+        """Fit `model` for one task on the training events, and record the time under `label`."""
         with self.timing(label, "fit"):
             return fit(splits.train, model, splits.validation, self.seed, [task])
 
-    def chosen(self, count: int) -> Ints:
+    def sampled(self, count: int) -> Ints:
         """Which of `count` test cases to score: all, or a seeded sample."""
         if self.sample is None or self.sample >= count:
             return np.arange(count)
@@ -85,6 +91,7 @@ class BacktestPlan:
 
     @contextmanager
     def timing(self, label: str, step: str) -> Iterator[None]:
+        """Record the wall and CPU seconds of one step of the model with this label."""
         wall, cpu = time.perf_counter(), time.process_time()
         yield
         spent = {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
@@ -103,11 +110,14 @@ def reveal(model: Forecaster, *parts: Events | None) -> None:
 
 
 def time_blocks(times: np.ndarray) -> Ints | None:
-    """Groups for an interval: up to 30 stretches of time, since events that are close depend on each other."""
+    """The block of each time, of up to 30 with equal counts; None where there would be fewer than 5.
+
+    Events that are close in time depend on each other, so a confidence interval treats each block as one cluster.
+    """
     blocks = np.searchsorted(np.quantile(times, np.arange(1, 30) / 30), times) if len(times) else times
     return blocks if len(np.unique(blocks)) >= 5 else None
 
 
-def of_model(label: str, table: pl.DataFrame) -> pl.DataFrame:
+def with_model_column(label: str, table: pl.DataFrame) -> pl.DataFrame:
     """The table, with the model's label as its first column."""
     return table.select(pl.lit(label).alias("model"), pl.all())

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import BacktestPlan, of_model, reveal, time_blocks
-from foretell.backtesting.scoring import read_sides, rivals_of, score_rows
+from foretell.backtesting.plan import BacktestPlan, reveal, time_blocks, with_model_column
+from foretell.backtesting.scoring import other_answers, parse_sides, score_rows
 from foretell.base.errors import choose
 from foretell.graph.lookup import have_happened
 from foretell.metrics.intervals import summarise
@@ -33,16 +33,16 @@ def run(
     """
     choose("mode", mode, _MODES)
     splits = plan.by_time()
-    asked = read_sides(sides or ("both" if splits.test.has_relations else "object"))
-    chosen = plan.chosen(len(splits.test))
-    scores, bands = [], []
-    for place, (label, settings) in enumerate(plan.contenders("recency", "frequency")):
+    asked = parse_sides(sides or ("both" if splits.test.has_relations else "object"))
+    sampled = plan.sampled(len(splits.test))
+    scores, reliabilities = [], []
+    for place, (label, settings) in enumerate(plan.with_baselines("recency", "frequency")):
         model = plan.fit(label, settings, splits, "predict")
         with plan.timing(label, "test"):
             reveal(model, splits.validation, splits.test if mode == "rolling" else None)
             true = model.store.encode(splits.test).rows
-            rows, undirected = true.take(chosen), splits.test.layout.undirected
-            found = [score_rows(model, rows, side, rivals_of(rows, true, side, undirected)) for side in asked]
+            rows, undirected = true.take(sampled), splits.test.layout.undirected
+            found = [score_rows(model, rows, side, other_answers(rows, true, side, undirected)) for side in asked]
         outcomes, forecasts = (pl.concat(part) for part in zip(*found, strict=True))
         rank = outcomes["raw" if raw else "filtered"].to_numpy()
         times = np.tile(rows.time, len(asked))
@@ -52,10 +52,10 @@ def run(
             scores.append({"model": label, "events": events, "queries": int(among.sum()), **summary})
         if place < len(plan.models):
             table = reliability(forecasts["forecast"].to_numpy(), forecasts["happened"].to_numpy())
-            bands.append(of_model(label, table))
+            reliabilities.append(with_model_column(label, table))
 
     table, whole = pl.DataFrame(scores), pl.col("events") == "all"
-    events = "Each test event" if len(chosen) == len(splits.test) else f"Each of {len(chosen):,} sampled test events"
+    events = "Each test event" if len(sampled) == len(splits.test) else f"Each of {len(sampled):,} sampled test events"
     protocol = (
         splits.describe(),
         _MODES[mode],
@@ -67,7 +67,7 @@ def run(
     tables = {
         "Scores": table.filter(whole).drop("events"),
         "Repeats and first-time events": table.filter(~whole),
-        "Reliability": pl.concat(bands),
+        "Reliability": pl.concat(reliabilities),
         "Cost": plan.costs(),
     }
     return Report(f"Backtest of predict, {mode}", protocol, tables)

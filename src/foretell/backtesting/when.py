@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import BacktestPlan, of_model, reveal
+from foretell.backtesting.plan import BacktestPlan, reveal, with_model_column
 from foretell.base.arrays import Floats
 from foretell.base.errors import ForetellError
 from foretell.base.progress import track
@@ -16,11 +16,12 @@ from foretell.forecaster.forecaster import Forecaster
 from foretell.forecaster.queries import as_series, resolve_times
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_times, next_times
+from foretell.graph.triples import lower_first
 from foretell.metrics.probabilities import average_precision, brier_skill, reliability
 from foretell.results.report import Report
 from foretell.tasks.when.hazard import usual_chance
 
-_MOST_TIMES = 8
+_MOST_FORECAST_TIMES = 8
 _CHUNK = 16_384
 _BASELINE = "own mean rate"
 
@@ -33,8 +34,8 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
         at: When to ask. By default, from the start of the test period, a horizon or more apart.
     """
     splits = plan.by_time()
-    scores, bands, errors = [], [], []
-    for label, settings in plan.contenders():
+    scores, reliabilities, errors = [], [], []
+    for label, settings in plan.with_baselines():
         model = plan.fit(label, settings, splits, "when")
         store = model.store
         history, fitted = store.history, len(store.history)
@@ -42,7 +43,7 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
         test = store.encode(splits.test).rows
         horizon, times = _schedule(model, test, within, at)
         cases = _seen_before(history, times)
-        cases = cases.take(plan.chosen(cases.size))
+        cases = cases.take(plan.sampled(cases.size))
         waits = next_times(history.index, cases) - cases.time
         with plan.timing(label, "test"):
             chance, low, high, _, _ = _forecasts(model, cases, horizon)
@@ -50,9 +51,9 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
         covered = (waits[judged] >= low[judged]) & (waits[judged] < high[judged] + 1)
         intervals = {"intervals": int(judged.sum()), "coverage": float(covered.mean()) if judged.any() else None}
         scores.append({"model": label, **_skill(chance, waits < horizon), **intervals})
-        bands.append(of_model(label, reliability(chance, waits < horizon)))
+        reliabilities.append(with_model_column(label, reliability(chance, waits < horizon)))
 
-        repeats, gaps = _gaps(history, test.take(plan.chosen(test.size)))
+        repeats, gaps = _gaps(history, test.take(plan.sampled(test.size)))
         _, _, _, median, mean = _forecasts(model, repeats, horizon)
         for name, guess in ((f"{label}, median", median), (f"{label}, mean", mean)):
             errors.append({"model": name, **_error(guess + 1 - gaps, store.clock.unit[1])})
@@ -73,7 +74,7 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
     )
     tables = {
         "Scores": pl.DataFrame(scores),
-        "Reliability": pl.concat(bands),
+        "Reliability": pl.concat(reliabilities),
         "Time error": pl.DataFrame(errors),
         "Cost": plan.costs(),
     }
@@ -90,7 +91,7 @@ def _schedule(model: Forecaster, test: Rows, within: Duration | None, at: Any) -
         horizon = model.window("when", within)[0]
     if at is None:
         windows = int((end - start) // horizon)
-        times = start + horizon * np.unique(np.linspace(0, windows - 1, min(windows, _MOST_TIMES)).round())
+        times = start + horizon * np.unique(np.linspace(0, windows - 1, min(windows, _MOST_FORECAST_TIMES)).round())
     else:
         given = as_series("at", at)
         times = resolve_times(model.store, given, len(given))[1]
@@ -104,11 +105,8 @@ def _schedule(model: Forecaster, test: Rows, within: Duration | None, at: Any) -
 
 def _seen_before(history: History, times: Floats) -> Rows:
     """Every triple seen before each of `times`, at that time."""
-    events = pl.DataFrame(history.rows._asdict()).filter(pl.col("time") > TIMELESS)
-    if history.layout.undirected:
-        events = events.with_columns(
-            subject=pl.min_horizontal("subject", "object"), object=pl.max_horizontal("subject", "object")
-        )
+    rows = lower_first(history.rows) if history.layout.undirected else history.rows
+    events = pl.DataFrame(rows._asdict()).filter(pl.col("time") > TIMELESS)
     firsts = events.group_by("subject", "relation", "object").min().sort(pl.all())
     cases = pl.concat(firsts.filter(pl.col("time") < time).with_columns(time=pl.lit(time)) for time in times.tolist())
     return Rows._make(column.to_numpy(writable=True) for column in cases)
@@ -123,7 +121,10 @@ def _gaps(history: History, events: Rows) -> tuple[Rows, Floats]:
 
 
 def _forecasts(model: Forecaster, cases: Rows, horizon: float) -> Floats:
-    """The chance; the waits at 10% and 90%; and the median and mean wait of an event that comes within reach."""
+    """[5, cases]: the chance within `horizon`, and four waits in ticks.
+
+    The waits are the 10% and 90% quantiles, and the median and mean given that the event comes within reach.
+    """
     found = np.empty((5, cases.size))
     for chunk in track(chunks(cases.size, _CHUNK), "Timing"):
         hazard = model.answerer("when").hazard(model.store.history, cases.take(chunk), 0.0)
@@ -141,6 +142,6 @@ def _skill(chance: Floats, happened: np.ndarray) -> dict[str, float]:
     }
 
 
-def _error(misses: Floats, unit: float) -> dict[str, float]:
-    sizes = np.abs(misses) / unit if len(misses) else np.array([np.nan])
-    return {"events": len(misses), "mean_error": float(sizes.mean()), "median_error": float(np.median(sizes))}
+def _error(errors: Floats, unit: float) -> dict[str, float]:
+    sizes = np.abs(errors) / unit if len(errors) else np.array([np.nan])
+    return {"events": len(errors), "mean_error": float(sizes.mean()), "median_error": float(np.median(sizes))}

@@ -9,7 +9,10 @@ from foretell.base.arrays import Array, Floats
 
 
 def mean_interval(values: Floats, groups: Array | None = None) -> tuple[float, float, float]:
-    """The mean and its 95% interval. Values in one group, such as one subject's, may depend on each other."""
+    """The mean and the ends of its 95% interval, by Student's t.
+
+    With `groups` the standard error is cluster-robust: values in one group, such as one subject's, may be dependent.
+    """
     if not len(values):
         return np.nan, np.nan, np.nan
     mean = float(values.mean())

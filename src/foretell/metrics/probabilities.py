@@ -24,9 +24,9 @@ def reliability(forecast: Floats, happened: Bools) -> pl.DataFrame:
 
 
 def brier_skill(forecast: Floats, happened: Bools) -> float:
-    """One minus the squared error, as a share of that of always forecasting the observed base rate."""
-    spread = float(np.var(happened))
-    return 1 - float(np.mean((forecast - happened) ** 2)) / spread if spread else np.nan
+    """1 − the Brier score over that of the observed base rate. NaN where all outcomes are the same."""
+    variance = float(np.var(happened))
+    return 1 - float(np.mean((forecast - happened) ** 2)) / variance if variance else np.nan
 
 
 def average_precision(forecast: Floats, happened: Bools) -> float:

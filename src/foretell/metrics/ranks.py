@@ -44,11 +44,15 @@ class Ranks(NamedTuple):
     """The true answer's log-probability."""
 
 
-def ranks(ranking: Ranking, truth: Ints, rivals: OtherAnswers, first_seen: Floats, times: Floats, known: Ints) -> Ranks:
-    """Rank `truth` over all len(born) ids. Those not born before the query's time tie for last place."""
+def ranks(ranking: Ranking, truth: Ints, others: OtherAnswers, first_seen: Floats, times: Floats, known: Ints) -> Ranks:
+    """The rank of each query's true id among all ids. Ids not seen before the query's time tie for last place.
+
+    `first_seen` has the time of each id's first event. `truth`, `times` and `known` have a value for each query:
+    its true id, its time, and how many ids were seen before then.
+    """
     ids, scores, floor = ranking
     listed = np.empty((len(truth), 0), np.int32) if ranking.is_dense else np.ascontiguousarray(ids)
-    found = _ranks(listed, np.ascontiguousarray(scores), floor, truth, rivals, first_seen, times, known)
+    found = _ranks(listed, np.ascontiguousarray(scores), floor, truth, others, first_seen, times, known)
     return Ranks(*found)
 
 
@@ -58,40 +62,41 @@ def _ranks(
     scores: Floats,
     floor: Floats,
     truth: Ints,
-    rivals: OtherAnswers,
+    others: OtherAnswers,
     first_seen: Floats,
     times: Floats,
     known: Ints,
 ) -> Floats:
-    """`ids` has no columns for a dense ranking."""
+    """[3, Q]: the fields of `Ranks`. `ids` has no columns for a dense ranking."""
     found = np.empty((3, len(truth)))
     for q in range(len(truth)):
         row = scores[q]
         own = _score(ids[q], row, floor[q], truth[q], first_seen[truth[q]] < times[q])
-        above = level = listed = 0
+        above = tied = listed = 0
         for place in range(len(row)):
             above += row[place] > own
-            level += row[place] == own
+            tied += row[place] == own
             listed += row[place] > -np.inf
         if own == -np.inf:
             above = known[q] if floor[q] > own else listed
-            level = len(first_seen) - above
+            tied = len(first_seen) - above
         elif floor[q] >= own:
             above += (known[q] - listed) * (floor[q] > own)
-            level += (known[q] - listed) * (floor[q] == own)
-        found[1, q] = above + (level + 1) / 2
-        for at in range(rivals.start[q], rivals.start[q] + rivals.length[q]):
-            rival = rivals.ids[at]
-            if rival != truth[q]:
-                score = _score(ids[q], row, floor[q], rival, first_seen[rival] < times[q])
+            tied += (known[q] - listed) * (floor[q] == own)
+        found[1, q] = above + (tied + 1) / 2
+        for at in range(others.start[q], others.start[q] + others.length[q]):
+            other = others.ids[at]
+            if other != truth[q]:
+                score = _score(ids[q], row, floor[q], other, first_seen[other] < times[q])
                 above -= score > own
-                level -= score == own
-        found[0, q], found[2, q] = above + (level + 1) / 2, own
+                tied -= score == own
+        found[0, q], found[2, q] = above + (tied + 1) / 2, own
     return found
 
 
 @kernel
 def _score(ids: Ints, scores: Floats, floor: float, wanted: int, known: bool) -> float:
+    """The score of the id `wanted` in one query's ranking."""
     if not known:
         return -np.inf
     if len(ids) == 0:

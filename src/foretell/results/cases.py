@@ -11,9 +11,9 @@ from foretell.results import text
 from foretell.results.network import Edge, Node, draw_network
 from foretell.results.page import Page, render
 
-_VALUES = 3  # of a property have their paths drawn and printed
-_PATHS = 2  # of each of those, at each stage
-_CASES = 8  # are drawn
+_SHOWN_VALUES = 3  # for each property, the values whose paths are drawn and printed
+_SHOWN_PATHS = 2  # for each of those values, at each stage
+_DRAWN_CASES = 8
 
 
 class Step(NamedTuple):
@@ -31,7 +31,7 @@ class Step(NamedTuple):
 
 
 class Walk(NamedTuple):
-    """One path, by an example of it, with its record in the cases."""
+    """A relation path that supports a value: one example of it in the graph, and its precision in the past cases."""
 
     row: int
     """The row of the answer that it supports."""
@@ -39,8 +39,10 @@ class Walk(NamedTuple):
     fact: Step | None
     """In refinement, the cause's fact that it leads back to."""
     weight: float
+    """What it adds to the value's score."""
     hits: float
     walks: float
+    """How often the path was followed in the past cases. `hits` of those ended at a true value."""
     score: float
 
 
@@ -99,7 +101,7 @@ class Cases(Page):
         return f"Through {self.link}" + (f", from a cause with {facts}." if facts else ".")
 
     def __rich__(self) -> RenderableType:
-        paths = _readable(self.paths[self._leading()]).drop("rank", "hits", "walks", strict=False)
+        paths = _readable(self.paths[self._strongest_paths()]).drop("rank", "hits", "walks", strict=False)
         tables = {"Answer": _readable(self.answer), "Cases": _readable(self.cases), "Paths": paths}
         return text.sections(self.title, (self.summary, *self.remarks), tables)
 
@@ -112,15 +114,15 @@ class Cases(Page):
         for relation in self.answer["relation"].unique(maintain_order=True):
             rows = (self.answer["relation"] == relation).arg_true().to_list()
             own = [number for number, walk in enumerate(self.walks) if rows[0] <= walk.row <= rows[-1]]
-            drawn = [number for number in self._leading() if number in own]
+            drawn = [number for number in self._strongest_paths() if number in own]
             sections.append(
                 {
                     "name": answer["relation"][rows[0]],
                     "best": answer["object"][rows[0]],
                     "answer": answer[rows].drop("relation"),
                     "answer_paths": [[n for n in own if self.walks[n].row == row] for row in rows],
-                    "forward": self._forward([n for n in drawn if self.walks[n].fact is None], answer),
-                    "back": self._back([n for n in drawn if self.walks[n].fact is not None]),
+                    "forward": self._prediction_network([n for n in drawn if self.walks[n].fact is None], answer),
+                    "back": self._refinement_network([n for n in drawn if self.walks[n].fact is not None]),
                     "paths": paths[own].drop("relation", "rank", strict=False),
                     "numbers": [[number] for number in own],
                 }
@@ -129,21 +131,27 @@ class Cases(Page):
         values = {"cases": _readable(self.cases), "numbers": numbers, "network": self._case_network()}
         return render("cases.html", title=self.title, shown=self, sections=sections, **values)
 
-    def _leading(self) -> list[int]:
+    def _strongest_paths(self) -> list[int]:
         """The numbers of the strongest few paths of each property's best values."""
         place = pl.int_range(pl.len()).over("relation", "rank", "stage")
-        return self.paths.select(pl.arg_where((place < _PATHS) & (pl.col("rank") <= _VALUES))).to_series().to_list()
+        return (
+            self.paths.select(pl.arg_where((place < _SHOWN_PATHS) & (pl.col("rank") <= _SHOWN_VALUES)))
+            .to_series()
+            .to_list()
+        )
 
     def _case_network(self) -> Markup:
         drawing = _Drawing(Node("new", self.cause, 0, True))
-        cases = zip(self.cases.head(_CASES).rows(named=True), _readable(self.cases).rows(named=True), strict=False)
+        cases = zip(
+            self.cases.head(_DRAWN_CASES).rows(named=True), _readable(self.cases).rows(named=True), strict=False
+        )
         for number, (case, words) in enumerate(cases, len(self.walks)):
             cause, effect = (Node((end, case[end]), words[end], at) for at, end in enumerate(("cause", "effect"), 1))
             drawing.join(drawing.first, cause, f"similarity {case['similarity']:.2f}", number, case["similarity"])
             drawing.join(cause, effect, self.link, number, case["similarity"])
         return drawing.draw("The past cases")
 
-    def _forward(self, numbers: list[int], answer: pl.DataFrame) -> Markup | None:
+    def _prediction_network(self, numbers: list[int], answer: pl.DataFrame) -> Markup | None:
         """From the cause, on the left, to the values."""
         drawing = _Drawing(Node("cause", self.cause, 0, True))
         for number in numbers:
@@ -152,7 +160,7 @@ class Cases(Page):
             drawing.follow(drawing.first, walk, Node(("value", walk.row), label, 4, True), number)
         return drawing.draw("Paths from the cause to the values") if numbers else None
 
-    def _back(self, numbers: list[int]) -> Markup | None:
+    def _refinement_network(self, numbers: list[int]) -> Markup | None:
         """From the values, on the left, to the facts of the cause."""
         drawing = _Drawing()
         for number in numbers:
@@ -176,12 +184,14 @@ class _Drawing:
         return next(iter(self.nodes))
 
     def join(self, source: Node, target: Node, label: str, number: int, weight: float) -> None:
+        """Add an edge of the path with this `number`."""
         self.nodes |= dict.fromkeys((source, target))
         key = (source.key, target.key, label)
         edge = self.edges.get(key, Edge(*key, 0))
         self.edges[key] = edge._replace(weight=max(edge.weight, weight), paths=(*edge.paths, number))
 
     def follow(self, start: Node, walk: Walk, end: Node, number: int) -> None:
+        """Add a whole path, with a node for each entity between `start` and `end`."""
         between = [Node((column, s.key), s.entity, column) for column, s in enumerate(walk.steps[:-1], 1)]
         steps = walk.steps or (Step("the same", False, "", 0),)
         for here, there, step in zip([start, *between], [*between, end], steps, strict=True):
@@ -193,8 +203,7 @@ class _Drawing:
 
 def _readable(frame: pl.DataFrame) -> pl.DataFrame:
     """With labels in place of codes and lists as text, and without the columns that say nothing."""
-    labelled = [name for name in frame.columns if f"{name}_label" in frame]
-    frame = frame.with_columns(pl.coalesce(f"{name}_label", name).alias(name) for name in labelled)
+    frame = text.with_labels(frame)
     pair = pl.concat_str(pl.element().struct.unnest(), separator=": ")
     joined = {
         "outcome": pl.col("outcome").list.eval(pair).list.join("; "),
@@ -204,5 +213,5 @@ def _readable(frame: pl.DataFrame) -> pl.DataFrame:
         "walks": pl.col("walks").round().cast(pl.Int64),
     }
     frame = frame.with_columns(expression for name, expression in joined.items() if name in frame)
-    silent = [name for name in ("fact",) if name in frame and frame[name].is_null().all()]
-    return frame.drop("^.*_label$", "time", "in_sample", "unknown", *silent, strict=False)
+    empty = [name for name in ("fact",) if name in frame and frame[name].is_null().all()]
+    return frame.drop("time", "in_sample", "unknown", *empty, strict=False)

@@ -7,13 +7,13 @@ import polars as pl
 from markupsafe import Markup
 from rich.console import RenderableType
 
-from foretell.data.events import NAMES
 from foretell.results import text
 from foretell.results.network import Edge, Node, draw_network
 from foretell.results.page import Page, render
 
-_LISTED = 10  # events in the text
-_DRAWN = 3  # events in the graph, besides those on the strongest paths
+_LISTED = 10  # events and paths in the text
+_DRAWN_PATHS = 6
+_DRAWN_EVENTS = 3  # besides those on the drawn paths
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,22 +58,21 @@ class Explanation(Page):
         events = self._shown_events()
         timed = self.events.drop_nulls("time")
         figure = plots.svg(plots.evidence_over_time(timed, self.time)) if timed.height else None
-        lit = [[row] for row in range(events.height)]
-        values = {"events": events, "lit": lit, "figure": figure, "network": self._network()}
+        numbers = [[row] for row in range(events.height)]
+        values = {"events": events, "numbers": numbers, "figure": figure, "network": self._network()}
         return render("explanation.html", title=self.title, explanation=self, **values)
 
     def _shown_events(self) -> pl.DataFrame:
         """With labels in place of codes, and without columns that say nothing."""
-        labelled = [name for name in NAMES if f"{name}_label" in self.events]
-        events = self.events.with_columns(pl.coalesce(f"{name}_label", name).alias(name) for name in labelled)
-        silent = [name for name in events.columns if name.endswith("_label") or events[name].is_null().all()]
+        events = text.with_labels(self.events)
+        empty = [name for name in events.columns if events[name].is_null().all()]
         single = ["file"] if "file" in events and events["file"].n_unique() == 1 else []
-        return events.drop(*{*silent, *single})
+        return events.drop(*{*empty, *single})
 
     def _network(self) -> Markup:
         """Paths run from the subject, on the left, to the object."""
         events = self._shown_events().rows(named=True)
-        paths = self.paths["events"].head(6).to_list()
+        paths = self.paths["events"].head(_DRAWN_PATHS).to_list()
         direct = [
             row
             for row, event in enumerate(events)
@@ -86,7 +85,8 @@ class Explanation(Page):
                 for end in ("subject", "object"):
                     columns.setdefault(events[row][end], min(step + 1, last - 1))
         drawn = dict.fromkeys(
-            [*direct[:_DRAWN], *(row for path in paths for row in path)] or range(min(_DRAWN, len(events)))
+            [*direct[:_DRAWN_EVENTS], *(row for path in paths for row in path)]
+            or range(min(_DRAWN_EVENTS, len(events)))
         )
         edges = [
             Edge(

@@ -9,9 +9,9 @@ from markupsafe import Markup
 from foretell.results.page import render
 
 _WIDTH, _HEIGHT = 170, 30  # of a node
-_COLUMN, _ROW = 410, 78
+_COLUMN, _ROW = 410, 78  # pixels from one node's centre to the next
 _BEND = 26  # between edges that join the same two nodes
-_LETTERS = 24, 34  # of a node's and an edge's label; the tooltip has the rest
+_LETTERS = 24, 34  # the longest label of a node and of an edge; the tooltip has the rest
 
 
 class Node(NamedTuple):
@@ -19,6 +19,7 @@ class Node(NamedTuple):
     label: str
     column: int
     main: bool = False
+    """Drawn with emphasis, as what the question is about."""
 
 
 class Edge(NamedTuple):

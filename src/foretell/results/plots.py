@@ -18,11 +18,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from foretell.base.files import replacing
+from foretell.results.text import with_labels
 
 ACCENT, AGAINST, SOFT, INK = "#1f6fb2", "#c4552d", "#7d8a9b", "#1c2430"
 _COLOURS = (ACCENT, AGAINST, "#3c9166", "#8a63b8", "#c79a1e", SOFT)
-_PANELS = 4
-_LANES = 8
+_MOST_PANELS = 4  # one for each metric
+_MOST_LANES = 8  # one for each triple
 
 _rendering = threading.Lock()  # saving needs two global settings, and matplotlib's font cache
 
@@ -68,6 +69,7 @@ def _time_axis(axes: Axes, times: pl.Series) -> None:
 
 
 def hazard_over_time(past: pl.Series, hazard: pl.DataFrame, window: tuple[Any, ...], median: Any, unit: str) -> Figure:
+    """The past events as ticks, then the hazard as steps and the chance that the event has come as a line."""
     opens, closes = window
     ahead = max(3 * (closes - opens), 1.5 * (median - opens) if median is not None else closes - opens)
     shown = hazard.head(max(1, sum(start - opens < ahead for start in hazard["start"])))
@@ -97,9 +99,9 @@ def hazard_over_time(past: pl.Series, hazard: pl.DataFrame, window: tuple[Any, .
 
 def evidence_over_time(events: pl.DataFrame, now: Any) -> Figure:
     """A lane for each triple, and a dot for each event, with its weight as the area."""
-    names = [pl.coalesce(pl.col(f"^{name}_label$"), name) for name in ("subject", "relation", "object")]
-    events = events.with_columns(lane=pl.concat_str(names, separator=" · ", ignore_nulls=True))
-    lanes = events["lane"].unique(maintain_order=True).head(_LANES).to_list()
+    lane = pl.concat_str("subject", "relation", "object", separator=" · ", ignore_nulls=True)
+    events = with_labels(events).with_columns(lane=lane)
+    lanes = events["lane"].unique(maintain_order=True).head(_MOST_LANES).to_list()
     events = events.filter(pl.col("lane").is_in(lanes))
     weights = np.maximum(events["weight"].to_numpy(), 0)
     figure, (axes,) = _figure(0.7 + 0.3 * len(lanes))
@@ -124,7 +126,7 @@ def of_table(table: pl.DataFrame) -> Figure | None:
     if {"forecast", "observed", "forecasts"} <= set(table.columns):
         return _reliability(table)
     metrics = [name for name in table.columns if f"{name}_low" in table]
-    return _bars(table, metrics[:_PANELS]) if metrics else None
+    return _bars(table, metrics[:_MOST_PANELS]) if metrics else None
 
 
 def _reliability(table: pl.DataFrame) -> Figure:

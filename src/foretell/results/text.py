@@ -12,26 +12,34 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
-_EXACT = ("time", "median", "low", "high", "expected", "start", "end")  # columns of times, which may be numbers
+_TIME_COLUMNS = ("time", "median", "low", "high", "expected", "start", "end")  # where numbers are never rounded
 
 
 def printable(text: str) -> Text:
+    """With control characters written out as escapes."""
     return Text(text.translate(_CONTROLS))
 
 
 def cell(value: Any, column: str = "") -> str:
+    """One value as text. Times and row numbers stay exact, and other numbers are rounded for reading."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "–"
     if isinstance(value, list):
         return ", ".join(map(cell, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if column in _EXACT or column == "row":
+    if column in _TIME_COLUMNS or column == "row":
         return f"{value:.15g}" if isinstance(value, float) else str(value)
     if isinstance(value, float):
         size = abs(value)
         return f"{value:.1e}" if 0 < size < 5e-4 else f"{value:.3f}" if size < 100 else f"{value:,.0f}"
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def with_labels(frame: pl.DataFrame) -> pl.DataFrame:
+    """Each coded name replaced by its readable label, where the column `x_label` beside `x` has one."""
+    labelled = [name for name in frame.columns if f"{name}_label" in frame]
+    return frame.with_columns(pl.coalesce(f"{name}_label", name).alias(name) for name in labelled).drop("^.*_label$")
 
 
 def cells(frame: pl.DataFrame) -> dict[str, list[str]]:
