@@ -156,13 +156,14 @@ def test_saved_models_answer_alike_in_a_new_process(tmp_path):
                 assert_same(answer, pl.read_parquet(tmp_path / name))
 
 
-@each(IN_DEPTH)
+@each(fit for fit in IN_DEPTH if fit not in TIMED)
 def test_the_same_seed_gives_the_same_answers_as_the_saved_model(fit):
+    """Where there are times, the next test shows this too, with its second fit."""
     assert_all_same(answers(fit.on(fit.world.read()), fit.world), answers(fit.fitted(), fit.world))
 
 
 @each(TIMED)
-def test_the_unit_of_time_does_not_matter(fit):
+def test_the_same_seed_gives_the_same_answers_in_any_unit_of_time(fit):
     """Days become seconds, and dates become midnights."""
     world = fit.world
     dated = world.table()["time"].dtype == pl.Date
