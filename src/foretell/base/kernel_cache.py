@@ -90,22 +90,30 @@ def _hashed(parts: list[Any]) -> str:
 
 def _described(kind: Any) -> Any:
     """A numba type, with the field names that its own text leaves out."""
-    return str(kind), _value(getattr(kind, "instance_class", None), ()), [*map(_described, getattr(kind, "types", ()))]
+    return str(kind), _value(getattr(kind, "instance_class", None), (), []), [*map(_described, getattr(kind, "types", ()))]
 
 
 @cache
-def _digest(function: Any) -> str:
-    """Of a function's code, and of every function and constant that it uses. No kernel calls itself."""
+def _digest(kernel: Any) -> str:
+    """Of a kernel's code, and of every function and constant that it uses, however indirectly."""
+    reached = [kernel]
+    for function in reached:
+        reached += [used for used in _content(function)[1] if used not in reached]
+    return _hashed([_content(function)[0] for function in reached])
+
+
+@cache
+def _content(function: Any) -> tuple[str, list[Any]]:
+    """A digest of one function, and the functions of this package that it names."""
     options = getattr(function, "targetoptions", {})
     function = getattr(function, "py_func", function)
     codes = list(_nested(function.__code__))
     names = tuple(sorted({name for code in codes for name in code.co_names}))
-    constants = [[_value(c, names) for c in code.co_consts if not isinstance(c, CodeType)] for code in codes]
-    used = [function.__globals__.get(name) for name in names] + [
-        cell.cell_contents for cell in function.__closure__ or ()
-    ]
+    constants = [constant for code in codes for constant in code.co_consts if not isinstance(constant, CodeType)]
+    used = [*map(function.__globals__.get, names), *(cell.cell_contents for cell in function.__closure__ or ())]
     steps = [(code.co_code, code.co_names, code.co_varnames) for code in codes]
-    return _hashed([steps, constants, _value([*used, function.__defaults__, *options.items()], names)])
+    callees: list[Any] = []
+    return _hashed([steps, _value([constants, used, function.__defaults__, *options.items()], names, callees)]), callees
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -115,13 +123,13 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
-def _value(value: Any, names: tuple[str, ...]) -> Any:
+def _value(value: Any, names: tuple[str, ...], callees: list[Any]) -> Any:
     """What a kernel that mentions `names` takes from a global value, in a form whose text is always the same."""
     if isinstance(value, ModuleType):
         own = value.__name__.startswith("foretell")
-        return [_value(vars(value).get(name), ()) for name in names] if own else value.__name__
+        return [_value(vars(value).get(name), (), callees) for name in names] if own else value.__name__
     if isinstance(value, list | tuple):
-        return [_value(item, names) for item in value]
+        return [_value(item, names, callees) for item in value]
     if isinstance(value, set | frozenset):
         return sorted(map(repr, value))
     if isinstance(value, np.ndarray):
@@ -132,7 +140,7 @@ def _value(value: Any, names: tuple[str, ...]) -> Any:
         return value
     module = getattr(value, "__module__", None) or ""
     if module.startswith("foretell") and (is_jitted(value) or isinstance(value, FunctionType)):
-        return _digest(value)
-    if module.startswith("foretell"):  # an intrinsic, which writes its code with the help of its whole module
+        callees.append(value)
+    elif module.startswith("foretell"):  # an intrinsic, which writes its code with the help of its whole module
         return Path(sys.modules[module].__file__ or "").read_bytes()
     return module, getattr(value, "__name__", "")
