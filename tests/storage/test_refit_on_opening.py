@@ -116,7 +116,7 @@ def is_stale(path):
     return read_archive(path).header["parts"]["sets"]["revision"] == 0
 
 
-def test_a_command_saves_the_refit_where_it_safely_can(path, monkeypatch, caplog):
+def test_a_command_saves_the_refit_where_it_safely_can(path, monkeypatch, caplog, cli):
     with sole_writer(path):
         assert load_and_keep(path).next_set(subject="g0m0").height
     with monkeypatch.context() as patch:
@@ -124,7 +124,7 @@ def test_a_command_saves_the_refit_where_it_safely_can(path, monkeypatch, caplog
         load_and_keep(path)
     assert is_stale(path)
     assert caplog.text.count("stays as it was") == 2
-    load_and_keep(path)
+    assert cli("next-set", path, "--subject", "g0m0").code == 0
     assert not is_stale(path)
 
 

@@ -24,5 +24,7 @@ def batch(
     ] = None,
 ) -> None:
     """Answer a folder of partitioned Parquet into another, on a Ray cluster."""
-    ft.batch(ft.load(model), question.replace("-", "_"), source, target, **opt.assignments(option))
+    from foretell.forecaster.forecaster import load_and_keep
+
+    ft.batch(load_and_keep(model), question.replace("-", "_"), source, target, **opt.assignments(option))
     tell(f"The answers are in {target}.")

@@ -24,9 +24,11 @@ def extract(
     """Which facts does this text state? With --format csv, the result can go into `foretell update`."""
     import polars as pl
 
+    from foretell.forecaster.forecaster import load_and_keep
+
     facts = ft.extract(
         sentences,
-        None if model is None else ft.load(model),
+        None if model is None else load_and_keep(model),
         labelled=labelled,
         threshold=threshold,
         k=k,

@@ -29,10 +29,12 @@ def command_for(question: Question) -> Callable[..., None]:
     def command(
         model: Path, output: opt.Format, html: Path | None = None, plot: Path | None = None, **given: Any
     ) -> None:
+        from foretell.forecaster.forecaster import load_and_keep
+
         if "cause" in given:
             given["cause"] = _cause(given["cause"], given.pop("has"), given.pop("queries"))
         values = {name: _value(question.options[name], value) for name, value in given.items()}
-        result = getattr(ft.load(model), question.name)(**values)
+        result = getattr(load_and_keep(model), question.name)(**values)
         if question.tabular:
             show(result.select(question.brief) if question.brief and output == opt.Format.table else result, output)
             return
