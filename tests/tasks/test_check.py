@@ -45,9 +45,9 @@ def test_a_judge_finds_each_relations_threshold_and_true_probabilities():
     middle, slope = np.array([-3.0, 0.0, 2.0]), np.array([1.0, 3.0, 0.7])
     scores = middle[relations] + rng.normal(0, 2, len(relations))
     labels = rng.random(len(scores)) < expit(slope[relations] * (scores - middle[relations]))
-    judge = FactCalibration.fit(1000 * scores[:10_000], relations[:10_000], labels[:10_000])
-    np.testing.assert_allclose(judge.thresholds[:3] / 1000, middle, atol=0.35)
-    probability, plausible = judge.verdicts(1000 * scores[10_000:], relations[10_000:])
+    calibration = FactCalibration.fit(1000 * scores[:10_000], relations[:10_000], labels[:10_000])
+    np.testing.assert_allclose(calibration.thresholds[:3] / 1000, middle, atol=0.35)
+    probability, plausible = calibration.verdicts(1000 * scores[10_000:], relations[10_000:])
     bands = reliability(probability, labels[10_000:])
     np.testing.assert_allclose(bands["forecast"], bands["observed"], atol=0.05)
     assert np.array_equal(plausible, probability > 0.5)
@@ -56,12 +56,14 @@ def test_a_judge_finds_each_relations_threshold_and_true_probabilities():
 def test_a_judge_copes_with_new_relations_and_missing_scores():
     scores = np.array([-2.0, -1.0, 1.0, 2.0] * 10 + [np.nan] * 90)
     labels = scores > 0
-    judge = FactCalibration.fit(scores, np.zeros(len(scores), int), labels)
-    probability, plausible = judge.verdicts(np.array([2, -2, np.nan, np.inf, -np.inf]), np.array([7, -2, 0, 0, 0]))
+    calibration = FactCalibration.fit(scores, np.zeros(len(scores), int), labels)
+    probability, plausible = calibration.verdicts(
+        np.array([2, -2, np.nan, np.inf, -np.inf]), np.array([7, -2, 0, 0, 0])
+    )
     assert plausible.tolist() == [True, False, False, True, False]
     assert probability[2] < 0.05
 
 
 def test_a_judge_without_examples_says_one_half():
-    judge = FactCalibration.fit(np.empty(0), np.empty(0, int), np.empty(0, bool))
-    assert judge.verdicts(np.array([3.0]), np.array([0])).probability.tolist() == [0.5]
+    calibration = FactCalibration.fit(np.empty(0), np.empty(0, int), np.empty(0, bool))
+    assert calibration.verdicts(np.array([3.0]), np.array([0])).probability.tolist() == [0.5]

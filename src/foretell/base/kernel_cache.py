@@ -90,7 +90,11 @@ def _hashed(parts: list[Any]) -> str:
 
 def _described(kind: Any) -> Any:
     """A numba type, with the field names that its own text leaves out."""
-    return str(kind), _value(getattr(kind, "instance_class", None), (), []), [*map(_described, getattr(kind, "types", ()))]
+    return (
+        str(kind),
+        _value(getattr(kind, "instance_class", None), (), []),
+        [*map(_described, getattr(kind, "types", ()))],
+    )
 
 
 @cache

@@ -26,7 +26,7 @@ Work = Callable[[pl.DataFrame, pl.Series], pl.DataFrame]
 """From some rows, and a number for each that tells it from all others, to their result."""
 
 
-def transform(workers: RayWorkers, work: Work, source: Path, files: list[Path], target: Path) -> None:
+def map_parquet(workers: RayWorkers, work: Work, source: Path, files: list[Path], target: Path) -> None:
     """Write the result for the `files` in the folder `source`, partitioned like them. `target` appears when whole."""
     partitions = [name.partition("=")[0] for name in files[0].relative_to(source).parent.parts if "=" in name]
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.tmp")

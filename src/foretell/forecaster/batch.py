@@ -40,10 +40,10 @@ def batch(
     if not answers.parent.is_dir():
         raise ForetellError(f"The folder {answers.parent} does not exist.")
     with cluster("local") if workers.cluster.get() is None else nullcontext():
-        from foretell.distributed.tables import transform
+        from foretell.distributed.tables import map_parquet
 
         used: Any = workers.cluster.get()
-        transform(used, partial(_answer, model, question, options), folder, files, answers)
+        map_parquet(used, partial(_answer, model, question, options), folder, files, answers)
 
 
 def _check_options(question: str, options: dict[str, Any]) -> None:

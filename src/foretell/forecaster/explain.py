@@ -81,7 +81,7 @@ class ExplainMethods(FittedModel):
             k: How many rules.
             relation: Only the rules that lead to this relation.
         """
-        store, found = self.store, self.answerer("rules").sequels
+        store, found = self.store, self.answerer("rules").follow_ups
         wanted = resolve_one(store, None, relation, None, None, "error").rows.relation[0]
         chosen = np.flatnonzero((found.then == wanted) | (wanted == OPEN))[: whole_number("k", k)]
         rules = FollowUpRules._make(column[chosen] for column in found)

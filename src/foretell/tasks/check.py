@@ -117,7 +117,7 @@ class FactCalibration:
     """[R + 1]."""
     slopes: Floats
     """[R + 1, 2]: below the threshold and above it."""
-    blind: float
+    unscored_chance: float
     """The probability without a score."""
 
     @classmethod
@@ -128,23 +128,23 @@ class FactCalibration:
     @classmethod
     def fit(cls, scores: Floats, relations: Ints, labels: Bools) -> Self:
         unscored = np.isnan(scores)
-        blind = (labels[unscored].sum() + _PRIOR_EXAMPLES * (labels.sum() + 1) / (len(labels) + 2)) / (
+        unscored_chance = (labels[unscored].sum() + _PRIOR_EXAMPLES * (labels.sum() + 1) / (len(labels) + 2)) / (
             unscored.sum() + _PRIOR_EXAMPLES
         )
         used = np.isfinite(scores)
         scores, relations, labels = scores[used].astype(np.float64), relations[used], labels[used]
         if not len(scores) or np.ptp(scores) == 0:
-            return cls.blank(float(blind))
+            return cls.blank(float(unscored_chance))
         count = int(relations.max(initial=-1)) + 1
         groups = np.where(relations >= 0, relations, count)
         thresholds = _thresholds(scores, groups, labels, count + 1)
-        return cls(thresholds, _slopes(scores - thresholds[groups], groups, labels, count + 1), float(blind))
+        return cls(thresholds, _slopes(scores - thresholds[groups], groups, labels, count + 1), float(unscored_chance))
 
     def verdicts(self, scores: Floats, relations: Ints) -> Verdicts:
         groups = np.where((relations >= 0) & (relations < len(self.thresholds)), relations, -1)
         margin = np.nan_to_num(scores - self.thresholds[groups], posinf=1e30, neginf=-1e30)
         odds = np.clip(margin * self.slopes[groups, (margin > 0).astype(int)], -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
-        probability = np.where(np.isnan(scores) | ~self.slopes.any(), self.blind, sigmoid(odds))
+        probability = np.where(np.isnan(scores) | ~self.slopes.any(), self.unscored_chance, sigmoid(odds))
         return Verdicts(probability, probability > 0.5)
 
 

@@ -42,7 +42,9 @@ def trained(weights: dict[str, Stored]) -> Record:
 
 SOFTMAX_CALIBRATION = Record(sharpness=NUMBER, new=NUMBER)
 
-FACT_CALIBRATION = Record(thresholds=Array("f8", "judged+1"), slopes=Array("f8", "judged+1", 2), blind=NUMBER)
+FACT_CALIBRATION = Record(
+    thresholds=Array("f8", "judged+1"), slopes=Array("f8", "judged+1", 2), blind=NUMBER.field("unscored_chance")
+)
 
 ITEM_PRIOR = Record(
     items=Ids("i4", "listed", below="entities"),

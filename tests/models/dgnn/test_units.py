@@ -5,11 +5,11 @@ import torch
 from foretell.data.rows import Rows
 from foretell.models.dgnn.network import BatchState, DGNNNetwork, DGNNShape
 from foretell.models.dgnn.settings import DGNN
-from foretell.models.dgnn.steps import Fading, no_contacts, plan_steps
+from foretell.models.dgnn.steps import TimeDecay, no_contacts, plan_steps
 from foretell.models.dgnn.waves import run_waves, waves
 
 NODES, EVENTS, SIZE, ROOM = 40, 70, 4, 3
-FADING = Fading(0.5, 25.0)
+FADING = TimeDecay(0.5, 25.0)
 SWITCHES = [{}, {"update": False}, {"attention": False, "merge": False, "interact": False}, {"propagation": False}]
 
 

@@ -56,7 +56,7 @@ class Objective(Protocol[N, B]):
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainingResult:
     weights: Weights
     """From the epoch with the best validation score; without validation data, from the last."""
     losses: tuple[float, ...]
@@ -77,7 +77,7 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
-def train(objective: Objective[N, B], settings: NeuralSettings, seed: int) -> Trained:
+def train(objective: Objective[N, B], settings: NeuralSettings, seed: int) -> TrainingResult:
     """Train with Adam until the validation score stops rising. A resumed run ends like an unbroken one."""
     run = identify_run(settings, seed, objective.data())
     state = (settings.checkpoint and read_checkpoint(settings.checkpoint, run)) or Checkpoint(run, [], [], {}, {}, {})
@@ -88,7 +88,7 @@ def train(objective: Objective[N, B], settings: NeuralSettings, seed: int) -> Tr
             write_checkpoint(settings.checkpoint, state)
     if _should_continue(state, settings):
         raise _diverged(state, settings, len(state.losses) + 1)
-    return Trained(state.best, tuple(state.losses), tuple(state.scores))
+    return TrainingResult(state.best, tuple(state.losses), tuple(state.scores))
 
 
 def _run_epochs(

@@ -12,7 +12,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.threads import thread_map
 from foretell.graph.history import History
 from foretell.models.dgnn.network import DGNNNetwork, Nodes
-from foretell.models.dgnn.stream import IDENTITY, SeekableStream, Stream, in_order
+from foretell.models.dgnn.stream import IDENTITY, NodeStates, SeekableStream, in_order
 from foretell.tasks.classify.labels import LinearClassifier, NodeLabels
 
 _FOLDS = 3
@@ -38,7 +38,7 @@ def classify(
     def replay(fold: tuple[NodeLabels, NodeLabels]) -> tuple[Floats, Floats]:
         """For the hidden nodes and then `nodes`: their link logits with each class's code, and their summaries."""
         shown, hidden = fold
-        stream = Stream.start(network.settings, shown.nodes, codes[shown.classes], None)
+        stream = NodeStates.start(network.settings, shown.nodes, codes[shown.classes], None)
         stream.reserve(entities)
         seekable.dynamics.advance(stream, rows)
         ids = np.append(hidden.nodes, nodes)

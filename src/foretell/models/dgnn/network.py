@@ -11,8 +11,8 @@ from foretell.base.threads import single_threaded_blas
 from foretell.data.rows import Rows, Side
 from foretell.models.dgnn import kernels
 from foretell.models.dgnn.settings import DGNN
-from foretell.models.dgnn.steps import GROUPS, Fading, Steps, Units
-from foretell.models.dgnn.stream import IDENTITY, Dynamics, SeekableStream, Stream
+from foretell.models.dgnn.steps import GROUPS, Steps, TimeDecay, Units
+from foretell.models.dgnn.stream import IDENTITY, Dynamics, NodeStates, SeekableStream
 from foretell.models.dgnn.waves import run_waves
 
 # Adam moves every weight at about one speed. These factors speed up those that get a gradient only now and
@@ -32,7 +32,7 @@ class Nodes(NamedTuple):
     hiddens: Tensor
     """[..., 3D]"""
     staleness: Tensor
-    """[...] See `Fading.staleness`."""
+    """[...] See `TimeDecay.staleness`."""
 
 
 class DGNNNetwork(nn.Module):
@@ -132,11 +132,11 @@ class DGNNNetwork(nn.Module):
         cells[:], hiddens[:] = (state.detach().cpu().numpy() for state in after)
         return seen
 
-    def dynamics(self, fading: Fading) -> Dynamics:
+    def dynamics(self, fading: TimeDecay) -> Dynamics:
         return Dynamics(_arrays(self.units()), fading, self.settings.update)
 
-    def start(self, seed: int) -> Stream:
-        return Stream.start(
+    def start(self, seed: int) -> NodeStates:
+        return NodeStates.start(
             self.settings, self.owners.cpu().numpy(), self.learned_identities().detach().cpu().numpy(), seed
         )
 

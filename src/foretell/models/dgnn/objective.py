@@ -18,7 +18,7 @@ from foretell.graph.triples import pair_keys
 from foretell.learning.neural.validation import reciprocal_ranks, validation_sample
 from foretell.models.dgnn.network import BatchState, DGNNNetwork, DGNNShape, Nodes, link_scores
 from foretell.models.dgnn.settings import DGNN
-from foretell.models.dgnn.steps import Fading, compact
+from foretell.models.dgnn.steps import TimeDecay, compact
 from foretell.models.dgnn.stream import SeekableStream, in_order
 from foretell.tasks.fitting import Split
 
@@ -58,7 +58,7 @@ class DGNNObjective:
         history = split.history
         self.rows = rows = in_order(split.train, history.layout.undirected)
         self.valid = history.as_known(validation_sample(split.valid))
-        self.fading = Fading(
+        self.fading = TimeDecay(
             1 / float(history.scales[1]) if settings.decay else 0.0,
             settings.horizon * (history.latest - history.earliest)
             if settings.threshold

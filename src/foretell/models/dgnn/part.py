@@ -10,14 +10,14 @@ from foretell.base.arrays import Floats, Ints
 from foretell.data.rows import Rows, Side
 from foretell.graph.history import History
 from foretell.graph.ranking import Ranking
-from foretell.learning.neural.training import Trained, train
+from foretell.learning.neural.training import TrainingResult, train
 from foretell.learning.neural.weights import restore
 from foretell.models.dgnn.classes import classify
 from foretell.models.dgnn.network import DGNNNetwork, DGNNShape, link_scores
 from foretell.models.dgnn.objective import ENDS, DGNNObjective
 from foretell.models.dgnn.settings import DGNN
-from foretell.models.dgnn.steps import Fading
-from foretell.models.dgnn.stream import SeekableStream, Stream
+from foretell.models.dgnn.steps import TimeDecay
+from foretell.models.dgnn.stream import NodeStates, SeekableStream
 from foretell.tasks.classify.labels import NodeLabels
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.calibration import SoftmaxCalibration
@@ -30,11 +30,11 @@ class DGNNPart:
 
     settings: DGNN
     shape: DGNNShape
-    fading: Fading
+    fading: TimeDecay
     seed: int
-    trained: Trained
+    trained: TrainingResult
     calibration: SoftmaxCalibration
-    fitted: Stream | None
+    fitted: NodeStates | None
     """The states after the events of the fit, so that a loaded model need not replay them."""
 
     @classmethod

@@ -14,7 +14,7 @@ GROUPS = 4
 neighbour is reached in its source state, and a target neighbour in its target state: side `group & 1`."""
 
 
-class Fading(NamedTuple):
+class TimeDecay(NamedTuple):
     """The paper's time decay g, and the age past which a neighbour is no longer reached."""
 
     rate: float
@@ -28,7 +28,7 @@ class Fading(NamedTuple):
         return np.log1p(self.rate / math.e * gaps).astype(np.float32)
 
 
-class Contacts(NamedTuple):
+class RecentNeighbours(NamedTuple):
     """The recent neighbours of N nodes, K at most on each side."""
 
     last: Floats
@@ -78,25 +78,25 @@ class Units(NamedTuple):
     """[D, GROUPS · D]"""
 
 
-def no_contacts(nodes: int, neighbours: int) -> Contacts:
+def no_contacts(nodes: int, neighbours: int) -> RecentNeighbours:
     shape = (nodes, 2, neighbours)
-    return Contacts(np.full(nodes, -np.inf), np.full(shape, -1, np.int32), np.zeros(shape))
+    return RecentNeighbours(np.full(nodes, -np.inf), np.full(shape, -1, np.int32), np.zeros(shape))
 
 
-def plan_steps(contacts: Contacts, rows: Rows, reads: Ints, fading: Fading) -> tuple[Steps, Floats]:
+def plan_steps(contacts: RecentNeighbours, rows: Rows, reads: Ints, fading: TimeDecay) -> tuple[Steps, Floats]:
     """The steps of `rows`, which come in order of time. They are noted in `contacts`.
 
     Also returns the staleness of the nodes `reads` [B, R], just before each event.
     """
     ends = np.stack([rows.subject, rows.object], axis=1).astype(np.int64)
     seen = np.empty(reads.shape)
-    found = _plan_steps(contacts, ends, np.array(rows.time), Fading(*map(float, fading)), reads, seen)
+    found = _plan_steps(contacts, ends, np.array(rows.time), TimeDecay(*map(float, fading)), reads, seen)
     return Steps(ends, rows.relation.astype(np.int64), *found), fading.staleness(seen, rows.time[:, None])
 
 
 @kernel
 def _plan_steps(
-    contacts: Contacts, ends: Ints, times: Floats, fading: Fading, reads: Ints, seen: Floats
+    contacts: RecentNeighbours, ends: Ints, times: Floats, fading: TimeDecay, reads: Ints, seen: Floats
 ) -> tuple[Floats, Ints, Ints, Floats]:
     (last, partners, met), (rate, threshold) = contacts, fading
     events, room = len(times), partners.shape[2]

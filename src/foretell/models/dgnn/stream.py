@@ -16,7 +16,7 @@ from foretell.graph.history import History
 from foretell.graph.triples import lower_first
 from foretell.models.dgnn import kernels
 from foretell.models.dgnn.settings import DGNN
-from foretell.models.dgnn.steps import Contacts, Fading, Steps, Units, no_contacts, plan_steps
+from foretell.models.dgnn.steps import RecentNeighbours, Steps, TimeDecay, Units, no_contacts, plan_steps
 
 IDENTITY = 0.5  # the size of each entry of a random identity
 
@@ -25,14 +25,14 @@ _SNAPSHOTS = 4
 
 
 @dataclass
-class Stream:
+class NodeStates:
     """The states after the first `events` events. They start at zero."""
 
     cells: Floats
     """[N, 2, D] The source cell and the target cell."""
     hiddens: Floats
     """[N, 3, D] h: the source and the target hidden state, and the identity, which no event changes."""
-    contacts: Contacts
+    contacts: RecentNeighbours
     seed: int | None
     """For the random identity of a node that comes without one. With None it stays zero."""
     events: int = 0
@@ -42,7 +42,7 @@ class Stream:
     """How many have had an event."""
 
     @classmethod
-    def start(cls, settings: DGNN, owners: Ints, identities: Floats, seed: int | None) -> "Stream":
+    def start(cls, settings: DGNN, owners: Ints, identities: Floats, seed: int | None) -> "NodeStates":
         """Before any event, with `identities` for the nodes `owners`."""
         nodes, size = int(owners.max(initial=-1)) + 1, settings.size
         hiddens = np.zeros((nodes, 3, size), np.float32)
@@ -53,9 +53,9 @@ class Stream:
     def reserve(self, nodes: int) -> None:
         last, partners, met = self.contacts
         self.cells, self.hiddens = grown(self.cells, nodes), grown(self.hiddens, nodes)
-        self.contacts = Contacts(grown(last, nodes, -np.inf), grown(partners, nodes, -1), grown(met, nodes))
+        self.contacts = RecentNeighbours(grown(last, nodes, -np.inf), grown(partners, nodes, -1), grown(met, nodes))
 
-    def admit(self, rows: Rows, reads: Ints, fading: Fading) -> tuple[Steps, Floats]:
+    def admit(self, rows: Rows, reads: Ints, fading: TimeDecay) -> tuple[Steps, Floats]:
         """Note the next events, as `plan_steps` does, and give their new nodes an identity. No step is run yet."""
         ends = np.column_stack([rows.subject, rows.object]).ravel()
         new = list(dict.fromkeys(ends[self.contacts.last[ends] == -np.inf].tolist()))
@@ -74,10 +74,10 @@ class Dynamics:
     """The trained weights and settings by which events change the states."""
 
     units: Units
-    fading: Fading
+    fading: TimeDecay
     update: bool
 
-    def advance(self, stream: Stream, rows: Rows) -> None:
+    def advance(self, stream: NodeStates, rows: Rows) -> None:
         unseen = len(self.units.relations) - 1
         for chunk in track(chunks(rows.size, _CHUNK), "Replaying events"):
             some = rows.take(chunk)
@@ -96,11 +96,11 @@ def in_order(rows: Rows, undirected: bool) -> Rows:
 class SeekableStream:
     """A stream that can stand at any time. It goes forward by running events, and back from a snapshot."""
 
-    def __init__(self, dynamics: Dynamics, empty: Stream, saved: Stream | None = None) -> None:
+    def __init__(self, dynamics: Dynamics, empty: NodeStates, saved: NodeStates | None = None) -> None:
         """`saved` is the stream after the events that the history begins with. Neither stream is changed."""
         self.dynamics, self._empty, self._saved = dynamics, empty, saved
-        self._snapshots: list[Stream] = []
-        self._stream: Stream | None = None
+        self._snapshots: list[NodeStates] = []
+        self._stream: NodeStates | None = None
         self._columns = Rows(*(np.empty(0, dtype) for dtype in ("i4", "i4", "i4", "f8")))
         self._size = self.nodes = 0
         self._lock = threading.Lock()
@@ -126,7 +126,7 @@ class SeekableStream:
         return self
 
     @contextmanager
-    def before(self, time: float) -> Iterator[Stream]:
+    def before(self, time: float) -> Iterator[NodeStates]:
         """The stream after all events from strictly before `time`. It is the caller's until the block ends."""
         times = self._columns.time[: self._size]
         events = int(np.searchsorted(times, time))
@@ -147,11 +147,11 @@ class SeekableStream:
             self._stream = stream
             yield stream
 
-    def _run(self, stream: Stream, events: int, keep: bool = False) -> None:
+    def _run(self, stream: NodeStates, events: int, keep: bool = False) -> None:
         if events > stream.events:
             self.dynamics.advance(stream, self._columns.take(slice(stream.events, events)))
             if keep:
                 self._keep(copy.deepcopy(stream))
 
-    def _keep(self, stream: Stream) -> None:
+    def _keep(self, stream: NodeStates) -> None:
         self._snapshots = [*self._snapshots, stream][-_SNAPSHOTS:]

@@ -7,7 +7,7 @@ from typing import Self
 from foretell.base.arrays import Ints
 from foretell.data.rows import Rows
 from foretell.graph.history import History
-from foretell.learning.neural.training import Trained, train
+from foretell.learning.neural.training import TrainingResult, train
 from foretell.learning.neural.weights import restore
 from foretell.models.dnntsp.network import DNNTSPNetwork
 from foretell.models.dnntsp.objective import DNNTSPObjective
@@ -21,7 +21,7 @@ from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
 class DNNTSPPart:
     settings: DNNTSP
     items: Ints
-    trained: Trained
+    trained: TrainingResult
 
     @classmethod
     def fit(cls, settings: DNNTSP, job: FitJob) -> Self:

@@ -10,7 +10,7 @@ from foretell.base.errors import Unsupported
 from foretell.data.rows import Rows, Side
 from foretell.graph.history import History
 from foretell.graph.ranking import Ranking
-from foretell.learning.neural.training import Trained, train
+from foretell.learning.neural.training import TrainingResult, train
 from foretell.learning.neural.weights import restore
 from foretell.models.ghnn.network import GHNNEmbeddings, GHNNNetwork, GHNNShape
 from foretell.models.ghnn.objective import GHNNObjective
@@ -28,7 +28,7 @@ class GHNNPart:
     ranks_relations: ClassVar[bool] = False
 
     shape: GHNNShape
-    trained: Trained
+    trained: TrainingResult
     calibration: SoftmaxCalibration
     timing: GHNNTiming | None
 
@@ -62,7 +62,7 @@ class GHNNPart:
 
     @property
     def reach(self) -> float:
-        return float(self.timing.outlook.edges[-1]) if self.timing else 0.0
+        return float(self.timing.grid.edges[-1]) if self.timing else 0.0
 
     def hazard(self, history: History, queries: Rows, after: float) -> Hazard:
         assert self.timing

@@ -34,7 +34,7 @@ def _content(settings: GHNN) -> Record:
         trained=trained(weights),
         calibration=SOFTMAX_CALIBRATION,
         timing=Record(
-            grid=Record(**INTERVALS, trained_until=NUMBER).field("outlook"),
+            grid=Record(**INTERVALS, trained_until=NUMBER),
             head=head(len(FEATURES), outputs=HAZARD_OUTPUTS),
         ).optional(),
     )

@@ -26,7 +26,7 @@ from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.ranker import oriented
 from foretell.tasks.when import survival
 from foretell.tasks.when.cases import draw_cases
-from foretell.tasks.when.follow_ups import sequels
+from foretell.tasks.when.follow_ups import follow_ups
 from foretell.tasks.when.hazard import Hazard
 
 _INTERVALS = 24
@@ -136,7 +136,7 @@ def _read_direction(
 class GHNNTiming:
     """Answers `when`: the head turns the intensities into a hazard for each interval."""
 
-    outlook: IntensityGrid
+    grid: IntensityGrid
     head: Head
 
     @classmethod
@@ -148,7 +148,7 @@ class GHNNTiming:
         edges = np.unique(np.append(0, ends.round()))
         count = int(np.clip(len(history), _LEAST_CASES, _MOST_CASES))
         rng = np.random.default_rng(seed)
-        cases, after = draw_cases(history, sequels(job), count, rng)
+        cases, after = draw_cases(history, follow_ups(job), count, rng)
         cases.object[rng.random(cases.size) < _OPEN_SHARE] = OPEN
         opens = cases.time + after
         waits = next_times(history.index, cases._replace(time=opens)) - opens
@@ -170,7 +170,7 @@ class GHNNTiming:
     def hazard(
         self, network: GHNNNetwork, embeddings: GHNNEmbeddings, history: History, queries: Rows, after: float
     ) -> Hazard:
-        grid = self.outlook
+        grid = self.grid
         logits = np.empty((queries.size, len(grid.overall)), np.float32)
         order = np.lexsort((queries.relation, queries.subject, queries.time))
         for chunk in chunks(queries.size, _CHUNK):

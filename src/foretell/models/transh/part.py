@@ -39,7 +39,7 @@ class TransHPart:
     space: Space
     entities: SoftmaxCalibration
     relations: SoftmaxCalibration
-    judge: FactCalibration
+    calibration: FactCalibration
     settings: TransH
     seed: int
     raw: bool = False
@@ -52,7 +52,7 @@ class TransHPart:
         train, valid, history = job.split()
         space = Space.fit(train, history, settings, job.seed)
         draft = cls(space, SoftmaxCalibration(), SoftmaxCalibration(), FactCalibration.blank(), settings, job.seed)
-        entities, relations, calibration = draft.entities, draft.relations, draft.judge
+        entities, relations, calibration = draft.entities, draft.relations, draft.calibration
         if "predict" in job.tasks:
             entities = SoftmaxCalibration.fit(draft._score, history, valid, ("object", "subject"))
             relations = SoftmaxCalibration.fit(draft._score, history, valid, ("relation",))
@@ -78,7 +78,7 @@ class TransHPart:
         return replace(self, raw=True)
 
     def check(self, history: History, facts: Rows) -> Verdicts:
-        return self.judge.verdicts(self._score_facts(history, facts), facts.relation)
+        return self.calibration.verdicts(self._score_facts(history, facts), facts.relation)
 
     def audit(self, history: History, facts: Rows) -> Verdicts:
         """`check` by cross-validation, since vectors memorise a wrong fact like any other. Each fifth of `facts` is
@@ -95,7 +95,7 @@ class TransHPart:
             if len(fold) and len(rest):
                 without_fold = replace(self, space=Space.fit(rest.rows, rest, settings, int(rng.integers(2**31))))
                 row[fold] = without_fold._score_facts(rest, facts.take(fold))
-        return self.judge.verdicts(np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan), facts.relation)
+        return self.calibration.verdicts(np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan), facts.relation)
 
     def embed(self, history: History, time: float) -> TransHVectors:
         return self.space.at(history, time).vectors

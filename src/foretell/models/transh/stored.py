@@ -20,7 +20,7 @@ def _content(settings: TransH) -> Record:
         ),
         entities=SOFTMAX_CALIBRATION,
         relations=SOFTMAX_CALIBRATION,
-        calibration=FACT_CALIBRATION.field("judge"),
+        calibration=FACT_CALIBRATION,
         settings=Given(settings),
         seed=SEED,
     )

@@ -21,7 +21,9 @@ _OPEN = 0.08
 _AHEAD = 0.25  # the share whose window opens later
 
 
-def draw_cases(history: History, sequels: FollowUpRules, count: int, rng: np.random.Generator) -> tuple[Rows, Floats]:
+def draw_cases(
+    history: History, follow_ups: FollowUpRules, count: int, rng: np.random.Generator
+) -> tuple[Rows, Floats]:
     """Cases in time order, and for each how many ticks later its window opens. The rows must be in time order."""
     rows, start = history.rows, history.earliest
     fresh = int(count * _FRESH)
@@ -32,7 +34,7 @@ def draw_cases(history: History, sequels: FollowUpRules, count: int, rng: np.ran
         history,
         rng,
     )
-    _follow_rules(cases.take(slice(count - fresh // 3, count)), sequels, history, rng)
+    _follow_rules(cases.take(slice(count - fresh // 3, count)), follow_ups, history, rng)
     cases.object[rng.random(cases.size) < _OPEN] = OPEN
     room = history.latest - cases.time
     after = np.where(rng.random(cases.size) < _AHEAD, np.floor((np.abs(room) + 1) ** rng.random(cases.size)), 0)
@@ -76,14 +78,14 @@ def _varied(cases: Rows, vary: Bools, history: History, rng: np.random.Generator
     return Rows(subject, relation, target, cases.time)
 
 
-def _follow_rules(cases: Rows, sequels: FollowUpRules, history: History, rng: np.random.Generator) -> None:
+def _follow_rules(cases: Rows, follow_ups: FollowUpRules, history: History, rng: np.random.Generator) -> None:
     """Turn each case into what one of its relation's strongest rules says will follow."""
-    rules = np.argsort(sequels.first, kind="stable")
-    low, high = (np.searchsorted(sequels.first[rules], cases.relation, side) for side in ("left", "right"))
+    rules = np.argsort(follow_ups.first, kind="stable")
+    low, high = (np.searchsorted(follow_ups.first[rules], cases.relation, side) for side in ("left", "right"))
     ruled = np.flatnonzero(high > low)
     rule = rules[(low + rng.random(cases.size) ** 2 * np.minimum(high - low, _RULES))[ruled].astype(np.int64)]
-    cases.relation[ruled] = sequels.then[rule]
-    turned = ruled[sequels.reverse[rule] & (not history.layout.bipartite)]
+    cases.relation[ruled] = follow_ups.then[rule]
+    turned = ruled[follow_ups.reverse[rule] & (not history.layout.bipartite)]
     cases.subject[turned], cases.object[turned] = cases.object[turned], cases.subject[turned]
 
 

@@ -33,8 +33,8 @@ class FollowUpRules(NamedTuple):
     cases: Ints
 
 
-def sequels(job: FitJob) -> FollowUpRules:
-    return job.once("sequels", lambda: _find(job.history, np.random.default_rng(job.seed)))
+def follow_ups(job: FitJob) -> FollowUpRules:
+    return job.once("follow-ups", lambda: _find(job.history, np.random.default_rng(job.seed)))
 
 
 def _find(history: History, rng: np.random.Generator) -> FollowUpRules:

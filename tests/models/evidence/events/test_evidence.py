@@ -14,13 +14,13 @@ from tests import samples
 def world():
     model = samples.fitted()
     history = model.store.history
-    return history, model.answerer("predict").lens, history.rows.take(slice(300, None, 37))
+    return history, model.answerer("predict").statistics, history.rows.take(slice(300, None, 37))
 
 
 def test_counters_and_shares(world):
-    history, lens, queries = world
+    history, statistics, queries = world
     s, r, o, t = history.rows
-    records = triple_batch(history.index, lens, oriented(queries, "object", 1)).records[:, 0]
+    records = triple_batch(history.index, statistics, oriented(queries, "object", 1)).records[:, 0]
     for record, (subject, relation, target, time) in zip(records, zip(*queries, strict=True), strict=True):
         counted = {
             "triple": (s == subject) & (r == relation) & (o == target),
@@ -43,8 +43,8 @@ def test_counters_and_shares(world):
 
 
 def test_candidates_are_the_best_of_the_pool_in_order(world):
-    history, lens, queries = world
-    batch = candidate_batch(history.index, lens, oriented(queries, "object", 1), False, np.arange(9))
+    history, statistics, queries = world
+    batch = candidate_batch(history.index, statistics, oriented(queries, "object", 1), False, np.arange(9))
     np.testing.assert_array_equal(batch.records["blend"][:, CANDIDATES:, 0], -np.sort(-batch.pool_shares)[:, :8])
     np.testing.assert_allclose(batch.pool_shares.sum(axis=1), 1, rtol=1e-4)
 

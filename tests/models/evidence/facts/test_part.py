@@ -111,7 +111,7 @@ def test_validation_says_whether_missing_facts_join_linked_entities(hidden):
     facts = [(a, "has", b) for a, b in pairs[:70]] + [(b, "of", a) for a, b in pairs[: 70 if hidden else 90]]
     facts += [(a, "is", "thing") for a, _ in pairs]
     model = ft.fit(table(facts), validation=table([(a, "has", b) for a, b in pairs[70:]]), tasks=["check"])
-    assert model.answerer("check").knowledge.hide_pairs == hidden
+    assert model.answerer("check").statistics.hide_pairs == hidden
 
 
 @pytest.mark.parametrize("layout", [{}, {"undirected": True}, {"bipartite": True}])

@@ -48,15 +48,15 @@ class _Cited(NamedTuple):
     """The strength of the further events that make up this evidence."""
 
 
-def attribute(ranker: CandidateRanker, lens: EventStatistics, history: History, query: Rows) -> Attribution:
+def attribute(ranker: CandidateRanker, statistics: EventStatistics, history: History, query: Rows) -> Attribution:
     asked = oriented(query, "object", history.inverse_bit)
-    batch = ranker.batch(history.index, lens, asked._replace(object=np.full(1, OPEN, np.int32)))
+    batch = ranker.batch(history.index, statistics, asked._replace(object=np.full(1, OPEN, np.int32)))
     ranking = ranker.ranking(batch, history.known_ids["object"].count(query.time))
     probability = math.exp(ranking.score_of(query.object, query.object >= 0)[0])
-    ends = triple_batch(history.index, lens, asked._replace(object=np.full(1, UNKNOWN, np.int32)).joined(asked))
-    evidence = _Evidence(lens, history, asked, ends.records[1, 0])
+    ends = triple_batch(history.index, statistics, asked._replace(object=np.full(1, UNKNOWN, np.int32)).joined(asked))
+    evidence = _Evidence(statistics, history, asked, ends.records[1, 0])
 
-    stranger, popular, *subsets, whole = _scores(ranker, lens, batch, *_steps(ends, evidence.replayed()))
+    stranger, popular, *subsets, whole = _scores(ranker, statistics, batch, *_steps(ends, evidence.replayed()))
     weights = dict(zip(_GROUPS, shapley_values(np.array(subsets)), strict=True))
     weights |= {"popularity": popular - stranger, "paths": subsets[0] - popular, "rhythm": whole - subsets[-1]}
 
@@ -102,10 +102,10 @@ def _steps(ends: CandidateBatch, replayed: CandidateBatch) -> tuple[Array, Ints]
 
 
 def _scores(
-    ranker: CandidateRanker, lens: EventStatistics, batch: CandidateBatch, records: Array, tokens: Ints
+    ranker: CandidateRanker, statistics: EventStatistics, batch: CandidateBatch, records: Array, tokens: Ints
 ) -> list[float]:
     """The head's scores of further rows, placed among the query's real candidates."""
-    mixed = f.source_shares(records) @ lens.blend[0]
+    mixed = f.source_shares(records) @ statistics.blend[0]
     blend = records["blend"][-1, 0] * mixed / max(mixed[-1], 1e-30)
     rank = np.searchsorted(-batch.pool_shares[0], -blend * (1 + 1e-6))
     records["blend"] = np.column_stack([blend, np.where(blend > 0, rank, ranker.candidates)])
@@ -120,15 +120,15 @@ def _scores(
 class _Evidence:
     """The events behind each kind of evidence for one triple."""
 
-    def __init__(self, lens: EventStatistics, history: History, asked: Rows, record: Array) -> None:
-        self.lens, self.history, self.record = lens, history, record
+    def __init__(self, statistics: EventStatistics, history: History, asked: Rows, record: Array) -> None:
+        self.statistics, self.history, self.record = statistics, history, record
         self.subject, self.relation, self.object, self.time = asked.single()
         self.paths: list[EventPath] = []
 
         repeats = self._latest(self.subject, self.relation, self.object, PAIR_EVENTS)
         met = self._latest(self.subject, OPEN, self.object, _REPLAYED)
         self.met = np.concatenate([met, np.setdiff1d(repeats, met)[::-1]])
-        rows, rules = history.rows.take(self.met), lens.rules
+        rows, rules = history.rows.take(self.met), statistics.rules
         self.directed = seen_from(forward(rows.relation), rows.subject != self.subject, history.inverse_bit)
         columns = [column_of(rules.slots, self.relation, earlier) for earlier in self.directed.tolist()]
         bands = np.searchsorted(rules.ages, self._ages(self.met))
@@ -153,7 +153,7 @@ class _Evidence:
         )
         index = extended(empty_index(self.history.scales, self.history.layout.undirected), rows, 0)
         asked = Rows(ends, np.full_like(ends, self.relation), ends + (not loop), np.full(len(ends), self.time))
-        return triple_batch(index, self.lens, asked)
+        return triple_batch(index, self.statistics, asked)
 
     def cited(self) -> Iterator[_Cited]:
         repeats, trigger, rest = (np.flatnonzero(self.groups == group)[:PAIR_EVENTS] for group in range(len(_GROUPS)))
@@ -211,12 +211,14 @@ class _Evidence:
         return _Cited("rules", words, values, self.met[trigger], self.rates[trigger].astype(float) ** 2 + 1e-30)
 
     def _rhythm(self, met: Ints, repeats: Ints) -> Iterator[_Cited]:
-        lens, record, times = self.lens, self.record, self.history.rows.time[met]
+        statistics, record, times = self.statistics, self.record, self.history.rows.time[met]
         if record["weekday"][0] > 1.5:
-            days = np.floor((times - lens.monday) / lens.day) - math.floor((self.time - lens.monday) / lens.day)
+            days = np.floor((times - statistics.monday) / statistics.day) - math.floor(
+                (self.time - statistics.monday) / statistics.day
+            )
             words, chosen = "Their latest events fell on this day of the week in {share} of cases.", days % 7 == 0
         elif record["hour"][0] > 1.5:
-            days = (self.time - times) / lens.day
+            days = (self.time - times) / statistics.day
             words, chosen = (
                 "Their latest events came at this time of day in {share} of cases.",
                 abs(days - days.round()) < 1 / 16,

@@ -52,7 +52,12 @@ class CandidateBatch(NamedTuple):
 
 
 def candidate_batch(
-    index: Index, lens: EventStatistics, queries: Rows, for_relation: bool, bands: Ints, draws: Floats | None = None
+    index: Index,
+    statistics: EventStatistics,
+    queries: Rows,
+    for_relation: bool,
+    bands: Ints,
+    draws: Floats | None = None,
 ) -> CandidateBatch:
     """Rows for oriented queries: one candidate from each band of ranks, [bands[i], bands[i + 1]).
 
@@ -61,15 +66,19 @@ def candidate_batch(
     width = CAPACITY if draws is None else 0
     batch = _blank(queries.size, CANDIDATES + len(bands) - 1, width)
     draws = np.zeros((queries.size, len(bands) - 1), np.float32) if draws is None else draws
-    _fill(index, lens, queries, for_relation, bands, draws, new_pool(), batch)
+    _fill(index, statistics, queries, for_relation, bands, draws, new_pool(), batch)
     width = max(1, min(width, batch.pool_size.max()))
     return batch._replace(pool_ids=batch.pool_ids[:, :width], pool_shares=batch.pool_shares[:, :width])
 
 
-def triple_batch(index: Index, lens: EventStatistics, triples: Rows, for_relation: bool = False) -> CandidateBatch:
+def triple_batch(
+    index: Index, statistics: EventStatistics, triples: Rows, for_relation: bool = False
+) -> CandidateBatch:
     """One row for each oriented triple, whose object may be OPEN. Neighbours that share a query share its work."""
     batch = _blank(triples.size, 1, 0)
-    _fill(index, lens, triples, for_relation, np.empty(0, np.int64), np.empty((0, 0), np.float32), new_pool(), batch)
+    _fill(
+        index, statistics, triples, for_relation, np.empty(0, np.int64), np.empty((0, 0), np.float32), new_pool(), batch
+    )
     return batch
 
 
@@ -89,7 +98,7 @@ def _blank(queries: int, rows: int, width: int) -> CandidateBatch:
 @lean_kernel
 def _fill(
     index: Index,
-    lens: EventStatistics,
+    statistics: EventStatistics,
     queries: Rows,
     for_relation: bool,
     bands: Ints,
@@ -103,14 +112,14 @@ def _fill(
         entity, relation, other = wide(queries.subject[q]), wide(queries.relation[q]), wide(queries.object[q])
         time = queries.time[q]
         if for_relation:
-            gather_relations(index, lens.rules, entity, other, time, pool)
-            blend_pool(pool, lens.blend[1], count)
+            gather_relations(index, statistics.rules, entity, other, time, pool)
+            blend_pool(pool, statistics.blend[1], count)
         else:
             same = q and entity == queries.subject[q - 1] and relation == queries.relation[q - 1]
             if not (same and time == queries.time[q - 1]):
-                gather_entities(index, lens.rules, entity, relation, time, lens.bipartite, pool)
-                blend_pool(pool, lens.blend[0], count)
-        describe_context(lens, entity, OPEN if for_relation else relation, time, out.contexts[q])
+                gather_entities(index, statistics.rules, entity, relation, time, statistics.bipartite, pool)
+                blend_pool(pool, statistics.blend[0], count)
+        describe_context(statistics, entity, OPEN if for_relation else relation, time, out.contexts[q])
         out.pool_size[q] = size = id_set_size(members)
         answer = relation_id(relation) if for_relation else other
         answer_place = place_of(members, answer) if answer >= 0 else -1
@@ -150,10 +159,10 @@ def _fill(
                 describe_shares(pool, place, record)
             asked, target = (forward(value), other) if for_relation else (relation, value)
             tokens = out.tokens[q, row]
-            describe(index, lens, entity, asked, target, time, record, tokens)
+            describe(index, statistics, entity, asked, target, time, record, tokens)
             if target != OPEN:
                 met = 0 if for_relation else pool.breadth[1]
-                describe_candidate(index, lens, asked, target, time, pool, met, record, tokens)
-            tokens[f.TOKENS - 1] = identity_token(lens, value, for_relation)
+                describe_candidate(index, statistics, asked, target, time, pool, met, record, tokens)
+            tokens[f.TOKENS - 1] = identity_token(statistics, value, for_relation)
         if len(bands) and size <= count:
             out.offsets[q, REST_OF_POOL] = -np.inf

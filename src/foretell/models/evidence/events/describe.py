@@ -32,7 +32,7 @@ class EventStatistics(NamedTuple):
     blend: Floats
     """[2, source]: the weight of each source, for entities and for relations."""
     bipartite: bool
-    famous: Ints
+    busiest: Ints
     """For each entity known at the fit, its number among the busiest, from 1; or 0."""
     day: float
     """Ticks in a day, or 0 where times are not dates."""
@@ -40,11 +40,11 @@ class EventStatistics(NamedTuple):
 
     @property
     def token_count(self) -> int:
-        return 1 + (2 * TOKEN_AGES + 1) * len(self.rules.rates) + int(self.famous.max())
+        return 1 + (2 * TOKEN_AGES + 1) * len(self.rules.rates) + int(self.busiest.max())
 
     @property
     def context_count(self) -> int:
-        return 1 + len(self.rules.rates) + 7 + int(self.famous.max())
+        return 1 + len(self.rules.rates) + 7 + int(self.busiest.max())
 
 
 @lean_kernel
@@ -123,7 +123,14 @@ def describe_shares(pool: CandidatePool, place: int, record: Any) -> None:
 
 @lean_kernel
 def describe(
-    index: Index, lens: EventStatistics, entity: int, relation: int, other: int, time: float, record: Any, tokens: Ints
+    index: Index,
+    statistics: EventStatistics,
+    entity: int,
+    relation: int,
+    other: int,
+    time: float,
+    record: Any,
+    tokens: Ints,
 ) -> None:
     """The triple's and the pair's own history, into a record that `describe_subject` has begun.
 
@@ -142,7 +149,7 @@ def describe(
     record.overdue[0] = record.weekday[0] = record.hour[0] = 1
     record.loop[0] = entity == other
     if end > start:
-        _read_pair(pairs.entries, start, end, turned, lens, relation, inverse_bit, time, rates, record, tokens)
+        _read_pair(pairs.entries, start, end, turned, statistics, relation, inverse_bit, time, rates, record, tokens)
         start, end = count(triples, triple, time, rates, record.triple)
         if end > start:
             entries = triples.entries
@@ -161,7 +168,7 @@ def _read_pair(
     start: int,
     end: int,
     turned: int,
-    lens: EventStatistics,
+    statistics: EventStatistics,
     relation: int,
     inverse_bit: int,
     time: float,
@@ -170,10 +177,10 @@ def _read_pair(
     tokens: Ints,
 ) -> None:
     """Rules, rhythm and tokens from the pair's latest events."""
-    rules, row, band, token = lens.rules, slot_of(lens.rules.slots, relation), 0, 0
+    rules, row, band, token = statistics.rules, slot_of(statistics.rules.slots, relation), 0, 0
     pair_time = triple_time = np.inf
     last_token = on_weekday = at_hour = 0
-    today = math.floor((time - lens.monday) / lens.day) if lens.day else 0
+    today = math.floor((time - statistics.monday) / statistics.day) if statistics.day else 0
     for at in range(end - 1, max(start, end - PAIR_EVENTS) - 1, -1):
         then, earlier = entries[at].time, inverse(entries[at].relation, turned)
         age = time - then
@@ -202,20 +209,20 @@ def _read_pair(
         if then != pair_time:
             record.pair_times[0] += 1
             pair_time = then
-            if lens.day and band < AGES - 1:
-                on_weekday += (today - math.floor((then - lens.monday) / lens.day)) % 7 == 0
-                days = age / lens.day
+            if statistics.day and band < AGES - 1:
+                on_weekday += (today - math.floor((then - statistics.monday) / statistics.day)) % 7 == 0
+                days = age / statistics.day
                 at_hour += abs(days - round(days)) < 1 / 16
-    if lens.day:
+    if statistics.day:
         record.weekday[0] = (on_weekday + 1) / (record.pair_times[0] / 7 + 1)
-    if lens.day > 1:
+    if statistics.day > 1:
         record.hour[0] = (at_hour + 1) / (record.pair_times[0] / 8 + 1)
 
 
 @lean_kernel
 def describe_candidate(
     index: Index,
-    lens: EventStatistics,
+    statistics: EventStatistics,
     relation: int,
     other: int,
     time: float,
@@ -228,7 +235,7 @@ def describe_candidate(
     count(index.by_role, key(other, inverse(relation, index.inverse_bit), OPEN), time, index.rates, record.role)
     start, end = count(index.by_entity, key(other, OPEN, OPEN), time, index.rates, record.candidate)
     record.pair_lags[1] = max(record.pair[f.LAST] - record.candidate[f.LAST], 0)
-    entries, rules, band = index.by_entity.entries, lens.rules, 0
+    entries, rules, band = index.by_entity.entries, statistics.rules, 0
     row, start = slot_of(rules.slots, relation), max(start, end - SHARED_EVENTS)
     for at in range(end - 1, start - 1, -1):
         age, weight = time - entries[at].time, 1 / (end - start)
@@ -260,26 +267,30 @@ def _token(rules: RuleRates, table: int, relation: int, band: int) -> int:
 
 
 @lean_kernel
-def _embedding_number(lens: EventStatistics, entity: int) -> int:
-    return lens.famous[entity] if 0 <= entity < len(lens.famous) else 0
+def _embedding_number(statistics: EventStatistics, entity: int) -> int:
+    return statistics.busiest[entity] if 0 <= entity < len(statistics.busiest) else 0
 
 
 @lean_kernel
-def identity_token(lens: EventStatistics, value: int, is_relation: bool) -> int:
+def identity_token(statistics: EventStatistics, value: int, is_relation: bool) -> int:
     """These follow the two tables of `_token`: the relations' first, and then the busy entities'."""
-    slots = len(lens.rules.rates)
+    slots = len(statistics.rules.rates)
     if is_relation:
-        return 1 + 2 * slots * TOKEN_AGES + slot_of(lens.rules.slots, forward(value))
-    return (2 * TOKEN_AGES + 1) * slots + _embedding_number(lens, value) if _embedding_number(lens, value) else 0
+        return 1 + 2 * slots * TOKEN_AGES + slot_of(statistics.rules.slots, forward(value))
+    return (
+        (2 * TOKEN_AGES + 1) * slots + _embedding_number(statistics, value)
+        if _embedding_number(statistics, value)
+        else 0
+    )
 
 
 @lean_kernel
-def describe_context(lens: EventStatistics, entity: int, relation: int, time: float, contexts: Ints) -> None:
+def describe_context(statistics: EventStatistics, entity: int, relation: int, time: float, contexts: Ints) -> None:
     """The asked relation, the weekday, and the asker if it is a busy one."""
-    slots = len(lens.rules.rates)
+    slots = len(statistics.rules.rates)
     if relation != OPEN:
-        contexts[0] = 1 + slot_of(lens.rules.slots, relation)
-    if lens.day:
-        contexts[1] = 1 + slots + int(np.floor((time - lens.monday) / lens.day) % 7)
-    if _embedding_number(lens, entity):
-        contexts[2] = slots + 7 + _embedding_number(lens, entity)
+        contexts[0] = 1 + slot_of(statistics.rules.slots, relation)
+    if statistics.day:
+        contexts[1] = 1 + slots + int(np.floor((time - statistics.monday) / statistics.day) % 7)
+    if _embedding_number(statistics, entity):
+        contexts[2] = slots + 7 + _embedding_number(statistics, entity)

@@ -17,7 +17,7 @@ from foretell.models.evidence.settings import Evidence
 from foretell.tasks.explain import Attribution
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.ranker import oriented
-from foretell.tasks.when.follow_ups import FollowUpRules, sequels
+from foretell.tasks.when.follow_ups import FollowUpRules, follow_ups
 
 _RELATION_SHARE = 10  # the head for relations trains on this many times fewer queries
 
@@ -27,26 +27,26 @@ class EventEvidence:
     dense: ClassVar[bool] = False
     ranks_relations: ClassVar[bool] = True
 
-    lens: EventStatistics
+    statistics: EventStatistics
     entities: CandidateRanker
     relations: CandidateRanker
-    sequels: FollowUpRules
+    follow_ups: FollowUpRules
 
     @classmethod
     def fit(cls, settings: Evidence, job: FitJob) -> Self:
         training = training_set(settings, job)
         entities = CandidateRanker.fit(settings, training, slice(None), False, job.seed)
-        entities = entities.tuned(training.lens, job.split(), job.seed)
+        entities = entities.tuned(training.statistics, job.split(), job.seed)
         for_objects = np.flatnonzero(~is_backward(training.queries.relation))
         most = settings.queries // _RELATION_SHARE if job.history.relations > 1 else 100
         chosen = np.sort(np.random.default_rng(job.seed).permutation(for_objects)[:most])
         relations = CandidateRanker.fit(settings, training, chosen, True, job.seed)
-        return cls(training.lens, entities, relations, sequels(job))
+        return cls(training.statistics, entities, relations, follow_ups(job))
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         ranker = self.relations if side == "relation" else self.entities
-        batch = ranker.batch(history.index, self.lens, oriented(queries, side, history.inverse_bit))
+        batch = ranker.batch(history.index, self.statistics, oriented(queries, side, history.inverse_bit))
         return ranker.ranking(batch, history.known_ids[side].count(queries.time))
 
     def explain(self, history: History, query: Rows) -> Attribution:
-        return attribute(self.entities, self.lens, history, query)
+        return attribute(self.entities, self.statistics, history, query)

@@ -65,24 +65,26 @@ class CandidateRanker:
         candidates = min(settings.candidates // 3 if for_relation else settings.candidates, max(known_ids.size, 2))
         drawn = _DrawnQueries.of(history, queries, for_relation, candidates, rng)
 
-        def examples(lens: EventStatistics, which: Ints | slice) -> Examples[_Targets]:
-            batch = drawn.batch(lens, which)
+        def examples(statistics: EventStatistics, which: Ints | slice) -> Examples[_Targets]:
+            batch = drawn.batch(statistics, which)
             targets = _Targets(batch.truth, batch.offsets, weights[which])
             return Examples(batch.inputs, targets, batch.offsets > -np.inf)
 
         def gather(pack: Pack[_Targets]) -> Iterator[Examples[_Targets]]:
-            return training.gather(queries.time, lambda lens, _: lambda which: pack(examples(lens, which)), _CHUNK)
+            return training.gather(
+                queries.time, lambda statistics, _: lambda which: pack(examples(statistics, which)), _CHUNK
+            )
 
         weights, lead = copies / copies.mean(), CANDIDATES + min(_ALWAYS, candidates)
         shape = HeadShape(
-            len(f.FEATURES), training.lens.token_count, training.lens.context_count, 1, settings.width, lead
+            len(f.FEATURES), training.statistics.token_count, training.statistics.context_count, 1, settings.width, lead
         )
         schedule = Schedule(settings.passes * _PASSES, orthogonal=3)
-        pilot = examples(training.lens, np.sort(rng.permutation(queries.size)[:_PILOT]))
+        pilot = examples(training.statistics, np.sort(rng.permutation(queries.size)[:_PILOT]))
         head, _ = fit_head(shape, gather, queries.size, lambda targets: softmax_loss(*targets), schedule, seed, [pilot])
-        return cls(head, candidates, for_relation, Tuning.none(len(training.lens.rules.rates) + 1))
+        return cls(head, candidates, for_relation, Tuning.none(len(training.statistics.rules.rates) + 1))
 
-    def tuned(self, lens: EventStatistics, split: Split, seed: int) -> Self:
+    def tuned(self, statistics: EventStatistics, split: Split, seed: int) -> Self:
         """The ranker for entities, calibrated on both sides of the validation rows."""
         history, rng = split.history, np.random.default_rng(seed)
         rows = split.valid.take(split.valid.time > TIMELESS)
@@ -93,7 +95,7 @@ class CandidateRanker:
         drawn = _DrawnQueries.of(history, queries, False, self.candidates, rng)
 
         def weigh(which: slice) -> tuple[Array, ...]:
-            batch = drawn.batch(lens, which)
+            batch = drawn.batch(statistics, which)
             return self._logits(batch), batch.offsets, batch.truth, batch.contexts[:, 0]
 
         parts = cluster_map(weigh, chunks(queries.size, _CHUNK), "Calibrating")
@@ -103,8 +105,8 @@ class CandidateRanker:
     def _logits(self, batch: CandidateBatch) -> Floats:
         return self.head(batch.inputs)[..., 0]
 
-    def batch(self, index: Index, lens: EventStatistics, queries: Rows) -> CandidateBatch:
-        return candidate_batch(index, lens, queries, self.for_relation, np.arange(self.candidates + 1))
+    def batch(self, index: Index, statistics: EventStatistics, queries: Rows) -> CandidateBatch:
+        return candidate_batch(index, statistics, queries, self.for_relation, np.arange(self.candidates + 1))
 
     def outcomes(self, batch: CandidateBatch, known: Ints) -> Floats:
         """The log-probability of each row, when `known` values could be the answer."""
@@ -147,9 +149,9 @@ class _DrawnQueries(NamedTuple):
         known = relations if for_relation else np.where(is_backward(queries.relation), subjects, objects)
         return cls(history, queries, for_relation, bands, rng.random((queries.size, len(bands) - 1), np.float32), known)
 
-    def batch(self, lens: EventStatistics, which: Ints | slice) -> CandidateBatch:
+    def batch(self, statistics: EventStatistics, which: Ints | slice) -> CandidateBatch:
         queries, draws = self.queries.take(which), self.draws[which]
-        batch = candidate_batch(self.history.index, lens, queries, self.for_relation, self.bands, draws)
+        batch = candidate_batch(self.history.index, statistics, queries, self.for_relation, self.bands, draws)
         return batch._replace(offsets=_offsets(batch, self.known[which]))
 
 

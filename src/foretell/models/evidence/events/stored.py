@@ -22,7 +22,7 @@ STATISTICS = Record(
     ),
     blend=Array("f4", 2, SOURCES),
     bipartite=FLAG,
-    busiest=Ids("i4", "known<=entities", below=MOST_EMBEDDED + 1).field("famous"),
+    busiest=Ids("i4", "known<=entities", below=MOST_EMBEDDED + 1),
     day=FINITE.where(lambda day: day == 0 or day > 1 / 7),  # these two give a weekday, which is an index
     monday=FINITE.where(lambda monday: abs(monday) < 1e30),
 )
@@ -46,9 +46,9 @@ EVENTS = PartFormat(
     revision=1,
     features=FEATURES.names,
     content=Record(
-        statistics=STATISTICS.field("lens"),
+        statistics=STATISTICS,
         entities=_ranker(for_relation=False),
         relations=_ranker(for_relation=True),
-        follow_ups=FOLLOW_UPS.field("sequels"),
-    ).where(lambda part: serves(part.entities.head, part.lens) and serves(part.relations.head, part.lens)),
+        follow_ups=FOLLOW_UPS,
+    ).where(lambda part: serves(part.entities.head, part.statistics) and serves(part.relations.head, part.statistics)),
 )

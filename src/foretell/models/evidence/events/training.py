@@ -36,7 +36,7 @@ class TrainingSet:
     """Oriented, with their answers (UNKNOWN for someone new), in time order."""
     copies: Floats
     """How many equal events each query stands for."""
-    lens: EventStatistics
+    statistics: EventStatistics
     counts: Floats
     fold_starts: Floats
 
@@ -53,9 +53,9 @@ class TrainingSet:
             periods = (_periods(each, self.fold_starts) for each in (self.queries.time, times))
             for own, cases in zip(*periods, strict=True):
                 if cases.stop > cases.start:
-                    counts = count_rules(self.history.index, self.lens.rules, self.queries.take(own))
-                    rules = with_rates(self.lens.rules, np.subtract(self.counts, counts, out=counts))
-                    read = reader(self.lens._replace(rules=rules), counts)
+                    counts = count_rules(self.history.index, self.statistics.rules, self.queries.take(own))
+                    rules = with_rates(self.statistics.rules, np.subtract(self.counts, counts, out=counts))
+                    read = reader(self.statistics._replace(rules=rules), counts)
                     yield from cluster_map(read, chunks(cases.stop, chunk, cases.start), "Gathering evidence")
 
         return track(parts(), "Gathering evidence", len(times) // chunk + FOLDS)
@@ -74,13 +74,17 @@ def _training_set(settings: Evidence, job: FitJob) -> TrainingSet:
     calendar = history.calendar
     day, monday = (calendar.day, calendar.monday) if calendar and calendar.day > 1 / 7 else (0.0, 0.0)
     even = np.full((2, f.SOURCES), 1 / f.SOURCES, np.float32)
-    lens = EventStatistics(with_rates(blank, counts), even, history.layout.bipartite, _embedded(history), day, monday)
+    statistics = EventStatistics(
+        with_rates(blank, counts), even, history.layout.bipartite, _embedded(history), day, monday
+    )
 
     sample = queries.take(np.sort(rng.permutation(queries.size)[:_BLEND_QUERIES]))
     for_objects = sample.take(~is_backward(sample.relation))
-    blend = np.array([_mixture(history, lens, sample, False), _mixture(history, lens, for_objects, True)], np.float32)
+    blend = np.array(
+        [_mixture(history, statistics, sample, False), _mixture(history, statistics, for_objects, True)], np.float32
+    )
     starts = np.quantile(queries.time, np.arange(1, FOLDS) / FOLDS)
-    return TrainingSet(history, queries, copies, lens._replace(blend=blend), counts, starts)
+    return TrainingSet(history, queries, copies, statistics._replace(blend=blend), counts, starts)
 
 
 def _periods(times: Floats, starts: Floats) -> list[slice]:
@@ -114,18 +118,18 @@ def _embedded(history: History) -> Ints:
     rows, size = history.rows, history.entities
     counts = np.bincount(rows.subject, minlength=size) + np.bincount(rows.object, minlength=size)
     busiest = np.argsort(-counts, kind="stable")[: min(MOST_EMBEDDED, np.count_nonzero(counts >= _LEAST_EVENTS))]
-    famous = np.zeros(size, np.int32)
-    famous[busiest] = np.arange(1, len(busiest) + 1)
-    return famous
+    busiest = np.zeros(size, np.int32)
+    busiest[busiest] = np.arange(1, len(busiest) + 1)
+    return busiest
 
 
-def _mixture(history: History, lens: EventStatistics, queries: Rows, for_relation: bool) -> Floats:
+def _mixture(history: History, statistics: EventStatistics, queries: Rows, for_relation: bool) -> Floats:
     """The weights of the sources under which the true answers are likeliest, by expectation-maximisation."""
     weights = np.full(f.SOURCES, 1 / f.SOURCES)
     if not queries.size:
         return weights
     parts = thread_map(
-        lambda c: triple_batch(history.index, lens, queries.take(c), for_relation), chunks(queries.size, 512)
+        lambda c: triple_batch(history.index, statistics, queries.take(c), for_relation), chunks(queries.size, 512)
     )
     shares = f.source_shares(np.concatenate([batch.records[:, 0] for batch in parts]))
     for _ in range(30):

@@ -119,7 +119,7 @@ def _weights(checker: FactChecker, inputs: Inputs, fact: Rows) -> tuple[dict[str
     features = (share * inputs.features[0] + (1 - share) * checker.usual).astype(np.float32)
     tokens = inputs.tokens * own["rules"].astype(np.uint16)[:, None, None]
     scores = checker.score(Inputs(features[:, None], tokens, inputs.contexts.repeat(len(subsets), axis=0)))
-    chances: Floats = checker.judge.verdicts(scores, fact.relation.repeat(len(subsets))).probability
+    chances: Floats = checker.calibration.verdicts(scores, fact.relation.repeat(len(subsets))).probability
     return dict(zip(kinds, shapley_values(logit(chances)).tolist(), strict=True)), float(chances[-1])
 
 

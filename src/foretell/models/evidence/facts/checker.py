@@ -44,7 +44,7 @@ class _Targets(NamedTuple):
 class FactChecker:
     heads: tuple[Head, ...]
     """One for each fold of a cross-validation. Their out-of-fold scores fit the calibration, and their mean answers."""
-    judge: FactCalibration
+    calibration: FactCalibration
     usual: Floats
     """[CHECK_FEATURES]: the median evidence for a false fact, which is the baseline of an explanation."""
     labelled: bool
@@ -103,7 +103,7 @@ class FactChecker:
         for some in track(chunks(facts.size, 32 * _CHUNK), "Checking"):
             inputs = describe(views, statistics, facts.take(order[some]), self.labelled)
             scores[order[some]] = self.score(inputs)
-        return self.judge.verdicts(scores, facts.relation)
+        return self.calibration.verdicts(scores, facts.relation)
 
     def score(self, inputs: Inputs) -> Floats:
         return np.mean([head(inputs)[:, 0, 0] for head in self.heads], axis=0)

@@ -29,7 +29,7 @@ class FactEvidence:
     dense: ClassVar[bool] = False
     ranks_relations: ClassVar[bool] = False
 
-    knowledge: FactStatistics
+    statistics: FactStatistics
     ranker: FactRanker | None
     checker: FactChecker | None
     fitted: int
@@ -48,16 +48,16 @@ class FactEvidence:
         assert self.ranker
         asked = FactQueries.of(*oriented(queries, side, history.inverse_bit)[:3])
         return self.ranker.rank(
-            self._view(history, side), self.knowledge, asked, history.known_ids[side].count(queries.time)
+            self._view(history, side), self.statistics, asked, history.known_ids[side].count(queries.time)
         )
 
     def check(self, history: History, facts: Rows) -> Verdicts:
         assert self.checker
-        return self.checker.check(self._views(history), self.knowledge, facts)
+        return self.checker.check(self._views(history), self.statistics, facts)
 
     def explain(self, history: History, query: Rows) -> Attribution:
         assert self.checker
-        return explain_fact(self.checker, self._views(history), self.knowledge, query)
+        return explain_fact(self.checker, self._views(history), self.statistics, query)
 
     def _views(self, history: History) -> list[GraphView]:
         return [self._view(history, "object"), self._view(history, "subject")]

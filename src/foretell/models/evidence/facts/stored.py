@@ -52,13 +52,13 @@ FACTS = PartFormat(
     revision=1,
     features=FEATURES.names,
     content=Record(
-        statistics=_STATISTICS.field("knowledge"),
+        statistics=_STATISTICS,
         ranker=Record(
             head=head(len(FEATURES), "slots", "slots"), candidates=Whole(1, 1024), tail=NUMBER, anyone=NUMBER
         ).optional(),
         checker=Record(
             heads=Several(head(len(CHECK_FEATURES), "slots", "slots+1")).where(len),
-            calibration=FACT_CALIBRATION.field("judge"),
+            calibration=FACT_CALIBRATION,
             usual=Array("f4", len(CHECK_FEATURES)),
             labelled=FLAG,
         ).optional(),

@@ -27,10 +27,10 @@ def excitation_from(history: History, rules: RuleRates, counts: Floats, queries:
     return with_rates(rules, (watched, counts[1])).rates[::2].copy()
 
 
-def excited_rates(history: History, rules: RuleRates, kicks: Floats, queries: Rows, waits: Floats) -> Floats:
+def excited_rates(history: History, rules: RuleRates, excitation: Floats, queries: Rows, waits: Floats) -> Floats:
     """[Q, interval]: the strongest excitation, `waits` [Q, interval] after each query's time."""
     index, found = history.index, np.zeros(waits.shape, np.float32)
-    _strongest(index.by_pair, index.by_entity, index.inverse_bit, rules, kicks, queries, waits, found)
+    _strongest(index.by_pair, index.by_entity, index.inverse_bit, rules, excitation, queries, waits, found)
     return found
 
 
@@ -40,7 +40,7 @@ def _strongest(
     entities: Chains,
     inverse_bit: int,
     rules: RuleRates,
-    kicks: Floats,
+    excitation: Floats,
     queries: Rows,
     waits: Floats,
     found: Floats,
@@ -62,4 +62,4 @@ def _strongest(
             for interval in range(waits.shape[1]):
                 while band < AGES - 1 and time - entries[at].time + waits[q, interval] > rules.ages[band]:
                     band += 1
-                found[q, interval] = max(found[q, interval], kicks[row, column, band])
+                found[q, interval] = max(found[q, interval], excitation[row, column, band])

@@ -27,7 +27,7 @@ from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.ranker import oriented
 from foretell.tasks.when import survival
 from foretell.tasks.when.cases import draw_cases
-from foretell.tasks.when.follow_ups import FollowUpRules, sequels
+from foretell.tasks.when.follow_ups import FollowUpRules, follow_ups
 from foretell.tasks.when.hazard import Hazard
 
 _INTERVALS = 32
@@ -55,8 +55,8 @@ class _Targets(NamedTuple):
 class HazardFeatures:
     """All that turns a history into evidence about the future, which is cut into intervals at `edges`."""
 
-    lens: EventStatistics
-    kicks: Floats
+    statistics: EventStatistics
+    excitation: Floats
     edges: Floats
     overall: Floats
     """The logarithm of each interval's rate over all cases."""
@@ -64,11 +64,11 @@ class HazardFeatures:
 
     def evidence(self, history: History, queries: Rows, after: Floats) -> tuple[Inputs, Floats]:
         """The head's inputs, and the signals for each interval."""
-        lens, edges = self.lens, self.edges
-        batch = triple_batch(history.index, lens, oriented(queries, "object", history.inverse_bit))
+        statistics, edges = self.statistics, self.edges
+        batch = triple_batch(history.index, statistics, oriented(queries, "object", history.inverse_bit))
         past = latest_times(history.index, queries, rhythm.TIMES)
         excited = excited_rates(
-            history, lens.rules, self.kicks, queries, after[:, None] + (edges[:-1] + edges[1:] - 1) / 2
+            history, statistics.rules, self.excitation, queries, after[:, None] + (edges[:-1] + edges[1:] - 1) / 2
         )
         excited = np.log(excited * np.exp(-self.overall) + 0.05)
         own = {
@@ -78,7 +78,7 @@ class HazardFeatures:
             "excitation": np.column_stack([excited[:, 0], excited[:, :8].max(axis=1), excited.mean(axis=1)]),
         }
         features = np.hstack([batch.inputs.features[:, 0], _OWN.transformed(_OWN.matrix(own, (queries.size,)))])
-        signals = rhythm.signals(past, queries.time + after, edges, self.profile, lens.day, lens.monday)
+        signals = rhythm.signals(past, queries.time + after, edges, self.profile, statistics.day, statistics.monday)
         # Many cases share one outcome, so weights for particular entities would only memorise it.
         return Inputs(features[:, None], batch.tokens[..., :-1].copy(), batch.contexts[:, :-1].copy()), np.dstack(
             [signals, excited]
@@ -88,7 +88,7 @@ class HazardFeatures:
 @dataclass(frozen=True)
 class TimingEvidence:
     horizon: HazardFeatures
-    sequels: FollowUpRules
+    follow_ups: FollowUpRules
     head: Head
 
     @classmethod
@@ -100,22 +100,28 @@ class TimingEvidence:
         ends = np.round(np.geomspace(max(1, history.scales[0] / 30), span + 1, _INTERVALS))
         edges = np.unique(np.append(0, np.minimum(np.maximum(ends, np.arange(1, _INTERVALS + 1)), ends[-1])))
         cases, after = draw_cases(
-            history, sequels(job), min(settings.queries, max(_LEAST_CASES, _CASES_PER_EVENT * len(history))), rng
+            history, follow_ups(job), min(settings.queries, max(_LEAST_CASES, _CASES_PER_EVENT * len(history))), rng
         )
         opens = cases.time + after
         waits = next_times(history.index, cases._replace(time=opens)) - opens
         outcomes = survival.Outcomes.of(waits, history.latest + 1 - opens, edges)
 
         training = training_set(settings, job)
-        lens = training.lens
-        kicks = excitation_from(history, lens.rules, training.counts, training.queries.size)
+        statistics = training.statistics
+        excitation = excitation_from(history, statistics.rules, training.counts, training.queries.size)
         horizon = HazardFeatures(
-            lens, kicks, edges, outcomes.overall(edges), rhythm.weekly_profile(history, lens.day, lens.monday)
+            statistics,
+            excitation,
+            edges,
+            outcomes.overall(edges),
+            rhythm.weekly_profile(history, statistics.day, statistics.monday),
         )
 
         def reader(fold: EventStatistics, counts: Floats) -> Callable[[slice], Examples[_Targets]]:
-            kicks = excitation_from(history, lens.rules, counts, training.queries.size * (FOLDS - 1) // FOLDS + 1)
-            own = replace(horizon, lens=fold, kicks=kicks)
+            excitation = excitation_from(
+                history, statistics.rules, counts, training.queries.size * (FOLDS - 1) // FOLDS + 1
+            )
+            own = replace(horizon, statistics=fold, excitation=excitation)
 
             def read(which: slice) -> Examples[_Targets]:
                 inputs, signals = own.evidence(history, cases.take(which), after[which])
@@ -127,12 +133,14 @@ class TimingEvidence:
             return survival.survival_loss(survival.Outcomes(*targets[:2]), targets.signals, horizon.overall, edges)
 
         outputs = survival.output_count(edges)
-        shape = HeadShape(len(FEATURES), lens.token_count, lens.context_count, outputs, settings.width, lead=0)
+        shape = HeadShape(
+            len(FEATURES), statistics.token_count, statistics.context_count, outputs, settings.width, lead=0
+        )
         schedule = replace(_SCHEDULE, passes=settings.passes)
         head, _ = fit_head(
             shape, lambda _: training.gather(cases.time, reader, _CHUNK), cases.size, loss, schedule, job.seed
         )
-        return cls(horizon, sequels(job), head)
+        return cls(horizon, follow_ups(job), head)
 
     @property
     def reach(self) -> float:
@@ -153,4 +161,4 @@ class TimingEvidence:
         return survival.hazard_from(logits, horizon.edges)
 
     def shortlist(self, history: History, pattern: Rows, size: int) -> Rows:
-        return shortlist(history, self.sequels, pattern, size)
+        return shortlist(history, self.follow_ups, pattern, size)

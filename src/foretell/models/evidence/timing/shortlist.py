@@ -12,7 +12,7 @@ _EVENTS = 300_000  # of the latest that match are looked at
 _SEQUELS = 4  # of each relation
 
 
-def shortlist(history: History, sequels: FollowUpRules, pattern: Rows, size: int) -> Rows:
+def shortlist(history: History, follow_ups: FollowUpRules, pattern: Rows, size: int) -> Rows:
     """Triples that match `pattern`, one row whose OPEN parts match anything, as of its time.
 
     They are the `size` most active ones, and as many that the rules, or just the pairs' activity, suggest.
@@ -50,7 +50,7 @@ def shortlist(history: History, sequels: FollowUpRules, pattern: Rows, size: int
         )
         return totals.top_k(size, by=["weight", *Rows._fields[:3]]).drop("weight")
 
-    rules = _rules(sequels, relation, history.layout.bipartite)
+    rules = _rules(follow_ups, relation, history.layout.bipartite)
     follow = table.top_k(4 * size, by=Rows._fields[::-1]).join(rules, on="relation").with_columns(relation="then")
     found = [
         strongest(table, pl.col("weight")),
@@ -62,8 +62,8 @@ def shortlist(history: History, sequels: FollowUpRules, pattern: Rows, size: int
     return Rows._make([*(column.to_numpy(writable=True) for column in triples), np.full(triples.height, time)])
 
 
-def _rules(sequels: FollowUpRules, relation: int, bipartite: bool) -> pl.DataFrame:
-    rules = pl.DataFrame(sequels._asdict()).select(
+def _rules(follow_ups: FollowUpRules, relation: int, bipartite: bool) -> pl.DataFrame:
+    rules = pl.DataFrame(follow_ups._asdict()).select(
         pl.col("first").cast(pl.Int32).alias("relation"), pl.col("then").cast(pl.Int32), "reverse", "share"
     )
     if relation != OPEN:

@@ -11,12 +11,12 @@ TIMING = PartFormat(
     features=FEATURES.names,
     content=Record(
         evidence=Record(
-            statistics=STATISTICS.field("lens"),
-            excitation=Array("f4", "common+1", RULE_COLUMNS, AGES).field("kicks"),
+            statistics=STATISTICS,
+            excitation=Array("f4", "common+1", RULE_COLUMNS, AGES),
             profile=Array("f8", 7 * 24 + 1),
             **INTERVALS,
         ).field("horizon"),
-        follow_ups=FOLLOW_UPS.field("sequels"),
+        follow_ups=FOLLOW_UPS,
         head=head(len(FEATURES), "tokens", "contexts", HAZARD_OUTPUTS),
-    ).where(lambda part: serves(part.head, part.horizon.lens)),
+    ).where(lambda part: serves(part.head, part.horizon.statistics)),
 )
