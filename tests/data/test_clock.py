@@ -62,3 +62,50 @@ def test_the_calendar_finds_monday():
     days = pl.Series([date(1960, 1, 6), date(1960, 1, 7)])
     clock = Clock.fit(days)
     assert clock.times(np.array([clock.calendar.monday]))[0] == date(1960, 1, 4)
+
+
+def days(*texts):
+    return pl.Series(texts).str.to_date()
+
+
+@pytest.mark.parametrize(("every", "ends"), [("1mo", False), ("1mo", True), ("3mo", False), ("1y", True)])
+def test_months_and_years_are_ticks(every, ends):
+    times = pl.date_range(date(1995, 2, 1), date(2024, 2, 1), every, eager=True)
+    times = times.dt.month_end() if ends else times
+    clock = Clock.fit(times)
+    ticks = clock.ticks(times)
+    assert ticks.tolist() == list(range(len(times)))
+    assert clock.times(ticks).to_list() == times.to_list()
+    assert clock.later(ticks, every, "within").tolist() == (ticks + 1).tolist()
+    assert clock.times(clock.later(ticks, "3d", "within")).to_list() == (times + timedelta(3)).to_list()
+
+
+def test_a_month_follows_the_calendar():
+    clock = Clock.fit(days("2024-01-01", "2024-01-02"))
+    starts = clock.ticks(days("2024-01-31", "2024-02-10", "2023-03-01"))
+    assert clock.times(clock.later(starts, "1mo", "")).equals(days("2024-02-29", "2024-03-10", "2023-04-01"))
+    assert clock.times(clock.later(starts, "1y 1d", "")).equals(days("2025-02-01", "2025-02-11", "2024-03-02"))
+    assert clock.times(clock.later(starts, "2mo", "", -1)).equals(days("2023-11-30", "2023-12-10", "2023-01-01"))
+
+
+def test_days_are_those_of_the_zone():
+    times = pl.Series([datetime(2024, 3, 30, 9), datetime(2024, 3, 30, 10)]).dt.replace_time_zone("Europe/Paris")
+    clock = Clock.fit(times)
+    assert clock.times(clock.ticks(times)).equals(times, check_dtypes=True)
+    assert [clock.later(np.zeros(1), length, "")[0] for length in ("1d", "24h")] == [23, 24]
+    assert clock.times(np.array([clock.calendar.monday])).dt.strftime("%a %H")[0] == "Mon 00"
+
+
+@pytest.mark.parametrize("place", [-40.3, 0.5, 17.25, 90.1])
+@pytest.mark.parametrize("step", [1, 7])
+def test_a_stray_time_does_not_refine_the_tick(place, step):
+    offsets = [*range(0, 60 * step, step), place]
+    clock = Clock.fit(times := pl.Series([datetime(2024, 1, 1) + timedelta(offset) for offset in offsets]))
+    np.testing.assert_allclose(clock.ticks(times), np.array(offsets) / step)
+
+
+def test_events_fall_at_one_moment_of_a_tick_or_within_one_day():
+    at_nine = Clock.fit(pl.Series([datetime(2024, 1, day, 9) for day in (1, 2, 3)]))
+    assert at_nine.elapsed(np.array([2, 2.01, 2.99])).tolist() == [2, 3, 3]
+    mondays = Clock.fit(days("2024-01-01", "2024-01-08"))
+    np.testing.assert_allclose(mondays.elapsed(np.array([1, 1 + 0.5 / 7, 1 + 3 / 7])), [1, 1.5, 2])

@@ -10,7 +10,7 @@ from foretell.base.arrays import Floats
 from foretell.base.errors import ForetellError
 from foretell.base.progress import track
 from foretell.base.threads import chunks
-from foretell.data.clock import Duration
+from foretell.data.durations import Duration
 from foretell.data.rows import TIMELESS, Rows
 from foretell.forecaster.forecaster import Forecaster
 from foretell.forecaster.queries import as_series, resolve_times

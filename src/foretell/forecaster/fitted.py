@@ -66,7 +66,7 @@ class FittedModel:
         """The closing columns of every answer: `time`, `in_sample` and `unknown`."""
         return [
             asked.times.new_from_index(0, len(query)) if asked.rows.size == 1 else asked.times.gather(query),
-            pl.Series("in_sample", asked.rows.time[query] <= self.training.until),
+            pl.Series("in_sample", asked.ticks[query] <= self.training.until),
             pl.Series("unknown", asked.fallback[query]),
         ]
 

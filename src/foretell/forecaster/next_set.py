@@ -84,4 +84,4 @@ class NextSetMethods(FittedModel):
         names = {side: given * rows.size for side, given in asked.names.items()}
         names["subject"] = self.store.names("subject", rows.subject).to_list()
         first = np.zeros(rows.size, np.int64)
-        return ResolvedQueries(rows, names, asked.times.gather(first), asked.fallback[first], None)
+        return ResolvedQueries(rows, names, asked.times.gather(first), asked.ticks[first], asked.fallback[first], None)

@@ -25,6 +25,8 @@ class ResolvedQueries:
     """OPEN where a part was left out, and UNKNOWN for a name without history."""
     names: Mapping[str, list[str | None]]
     times: pl.Series
+    ticks: Floats
+    """Of `times`. The rows' own times are where their evidence stands."""
     fallback: Bools
     """Whether a query has a name without history."""
     table: pl.DataFrame | None
@@ -70,8 +72,8 @@ def resolve(
             given = list(map(as_name, column)) if isinstance(column, list) else as_names(column).to_list()
         names[side] = given if len(given) == size else given * size
         ids.append(resolve_names(store, side, names[side], ticks, unknown))
-    rows = Rows._make([*ids, ticks])
-    return ResolvedQueries(rows, names, times, (np.array(ids) == UNKNOWN).any(axis=0), table)
+    rows = Rows._make([*ids, store.history.as_of(ticks)])
+    return ResolvedQueries(rows, names, times, ticks, (np.array(ids) == UNKNOWN).any(axis=0), table)
 
 
 def resolve_one(
@@ -86,9 +88,7 @@ def resolve_one(
 
 def resolve_times(store: EventStore, given: pl.Series | None, size: int) -> tuple[pl.Series, Floats]:
     """The times of `size` queries and their ticks. The default is one tick after the latest event."""
-    latest, clock = store.history.latest, store.clock
-    now = max(latest + 1 if clock.kind == "float" else np.floor(latest) + 1, np.nextafter(latest, np.inf))
-    now = 0.0 if clock.kind == "none" else now
+    now, clock = store.history.until, store.clock
     if given is None or given.null_count() == len(given):
         ticks = np.full(size, now)
         return clock.times(ticks), ticks

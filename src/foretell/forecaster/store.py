@@ -182,8 +182,8 @@ class EventStore:
         return Events(pl.DataFrame(columns), self.layout, self.label_table(), self.options)
 
     def _zoned(self, origins: pl.DataFrame) -> pl.DataFrame:
-        zoned = self.clock.utc and isinstance(origins["time"].dtype, pl.Datetime)
-        return origins.with_columns(pl.col("time").dt.replace_time_zone("UTC")) if zoned else origins
+        zoned = self.clock.zone and isinstance(origins["time"].dtype, pl.Datetime)
+        return origins.with_columns(pl.col("time").dt.convert_time_zone(self.clock.zone)) if zoned else origins
 
     def _plan(self, events: Events) -> tuple[Any, list[tuple[Vocabulary, list[tuple[str, int]]]]]:
         """The ticks of `events` and their new names. All that can be wrong with them shows here."""
@@ -237,7 +237,7 @@ def _origin(events: Events) -> pl.DataFrame:
     table = events.table
     time = table["time"]
     if isinstance(time.dtype, pl.Datetime) and time.dtype.time_zone:
-        time = time.dt.replace_time_zone(None)
+        time = time.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     return pl.DataFrame([time, table["row"], *([table["file"].cast(pl.Categorical)] if "file" in table else [])])
 
 

@@ -9,7 +9,7 @@ from foretell.base.arrays import Floats
 from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.base.progress import track
 from foretell.base.threads import chunks
-from foretell.data.clock import Duration
+from foretell.data.durations import Duration
 from foretell.data.events import NAMES
 from foretell.data.rows import Rows
 from foretell.forecaster.fitted import FittedModel

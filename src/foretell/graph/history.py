@@ -10,7 +10,7 @@ from foretell.base.arrays import Array, Bools, Floats, Ints, grown
 from foretell.data.clock import Calendar
 from foretell.data.events import Layout
 from foretell.data.rows import TIMELESS, UNKNOWN, Rows, Side
-from foretell.graph.index import Index, empty_index, extended
+from foretell.graph.index import Index, empty_index, extended, first_times
 
 T = TypeVar("T")
 
@@ -127,6 +127,25 @@ class History:
     def inverse_bit(self) -> int:
         """1, or 0 in undirected data: see `directed`."""
         return int(not self.layout.undirected)
+
+    @property
+    def until(self) -> float:
+        """The record is complete before this tick. What comes from then on is unknown, and no silence."""
+        return 0.0 if self.latest <= TIMELESS else max(np.floor(self.latest) + 1, np.nextafter(self.latest, np.inf))
+
+    def as_of(self, times: Floats) -> Floats:
+        """Where the evidence stands for questions at `times`: at `until` at the latest.
+
+        Models learn at whole ticks, so a time between two moves on to the next, unless it would pass an event.
+        """
+        if self.kind in ("facts", "sequences"):
+            return times
+        times = np.minimum(times, self.until)
+        between = np.flatnonzero(times % 1)
+        if len(between):
+            whole = np.minimum(np.ceil(times[between]), self.until)
+            times[between] = np.where(first_times(self.index, times[between]) < whole, times[between], whole)
+        return times
 
     @property
     def kind(self) -> DataKind:

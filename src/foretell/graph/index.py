@@ -8,7 +8,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel
 from foretell.base.threads import thread_map
 from foretell.data.rows import ENTITY_BITS, OPEN, RELATION_BITS, RESERVED_IDS, Rows
-from foretell.graph.chains import Chains, empty_chains, insert
+from foretell.graph.chains import Chains, before, empty_chains, first_from, insert
 from foretell.graph.directed import forward, inverse
 
 _WORTH_THREADS = 2000  # events
@@ -54,6 +54,21 @@ def triple_key(entity: int, relation: int, other: int, inverse_bit: int) -> int:
 @kernel
 def pair_key(entity: int, other: int) -> int:
     return key(min(entity, other), OPEN, max(entity, other))
+
+
+def first_times(index: Index, times: Floats) -> Floats:
+    """The time of the first event at or after each of `times`, or inf."""
+    return _first_times(index.all_events, times)
+
+
+@kernel
+def _first_times(events: Chains, times: Floats) -> Floats:
+    found = np.empty(len(times))
+    start, end = before(events.slots, events.entries, key(OPEN, OPEN, OPEN), np.inf)
+    for q in range(len(times)):
+        at = first_from(events.entries, start, end, times[q])
+        found[q] = events.entries[at].time if at < end else np.inf
+    return found
 
 
 def empty_index(scales: Floats, undirected: bool) -> Index:

@@ -49,6 +49,7 @@ def _from_version_1(archive: Archive) -> Archive:
         for name, tree in old["parts"].items()
     }
     data = old["data"] | {"scales": renamed(old["data"]["scales"]), "initial": 0}
+    data["clock"] = data["clock"] | {"zone": "UTC" if data["clock"]["utc"] else None, "month_day": None}
     return archive._replace(header={**old, "version": 2, "data": data, "parts": parts})
 
 
