@@ -24,7 +24,7 @@ from foretell.metrics.probabilities import reliability
 from foretell.metrics.ranks import OtherAnswers, rank_scores, ranks
 from foretell.results.report import Report
 from foretell.tasks.effects.counting import by_counting
-from foretell.tasks.effects.graph import CaseGraph, restate
+from foretell.tasks.effects.graph import CaseGraph, canonical_rows
 from foretell.tasks.effects.meanings import RelationNames
 from foretell.tasks.effects.question import EffectQuery
 from foretell.tasks.effects.trials import HeldOutEffect, effects_in, held_out
@@ -102,7 +102,7 @@ def _split(plan: BacktestPlan, names: RelationNames) -> BacktestSplits:
     links, effects = effects_in(graph)
     if len(effects) < 2:
         raise ForetellError("This backtest needs at least two effects that have properties of their own.")
-    rows = restate(store.encode(plan.events).rows, graph.meanings)
+    rows = canonical_rows(store.encode(plan.events).rows, graph.meanings)
     connects = np.isin(forward(rows.relation), links)
     caused_at = np.full(store.history.entities, np.inf)
     np.minimum.at(caused_at, rows.object[connects], rows.time[connects])

@@ -4,7 +4,6 @@ A tick is the data's resolution, which may be a calendar month, and tick 0 is th
 Models see only ticks, so the unit in which times were written never matters to them.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -145,7 +144,9 @@ class Clock:
         start = _along(knots, knot_days, ticks)
         today = np.floor(start + 1e-9)
         month = month_of(today)
-        days = day_in(month + sign * span.months, (today - day_in(month, 0)).astype(np.int64)) - today + sign * span.days
+        days = (
+            day_in(month + sign * span.months, (today - day_in(month, 0)).astype(np.int64)) - today + sign * span.days
+        )
         if self.month_day is not None:
             if not span.days and not span.rest:  # so that the end of a month stays its end
                 return _snapped(ticks + shift)

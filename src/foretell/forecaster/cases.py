@@ -13,7 +13,7 @@ from foretell.graph.paths import STOP
 from foretell.graph.ranking import TopK
 from foretell.results.cases import Cases, Step, Walk
 from foretell.tasks.effects.graph import Cause
-from foretell.tasks.effects.paths import PathRules, example
+from foretell.tasks.effects.paths import PathRules, example_walk
 from foretell.tasks.effects.question import EffectAnswer
 from foretell.tasks.effects.reuse import REUSE
 
@@ -126,7 +126,7 @@ class _CaseWriter:
 
     def _example(self, start: Cause, steps: Ints, end: int, avoid: int) -> tuple[Step, ...]:
         relations = steps[steps != STOP].tolist()
-        return tuple(map(self.step, relations, example(self.graph, start, relations, end, avoid)))
+        return tuple(map(self.step, relations, example_walk(self.graph, start, relations, end, avoid)))
 
     def _through_case(self, answer: EffectAnswer, relation: int, value: int) -> tuple[Step, ...]:
         """By way of the first case whose effect has the value."""

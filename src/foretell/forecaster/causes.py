@@ -14,7 +14,7 @@ from foretell.forecaster.queries import ResolvedQueries, as_series, resolve_name
 from foretell.forecaster.questions import Unknown
 from foretell.forecaster.store import EventStore
 from foretell.tasks.effects.graph import CaseGraph, Cause
-from foretell.tasks.effects.meanings import RelationNames, meanings_of, plain
+from foretell.tasks.effects.meanings import RelationNames, normalised_name, special_relations
 from foretell.tasks.effects.question import MAX_PROPERTIES, EffectQuery, usual_properties
 
 MAX_FACTS = 10_000
@@ -30,7 +30,7 @@ def case_graph(store: EventStore, names: RelationNames, before: float = np.inf) 
     """The graph as of a time. Meanings are read anew after an update, which may bring a relation such as P279."""
     history = store.history
     meanings = history.view(
-        "meanings", lambda *_: meanings_of(store.relations, names, history.inverse_bit), names, history.sizes
+        "meanings", lambda *_: special_relations(store.relations, names, history.inverse_bit), names, history.sizes
     )
     return CaseGraph.of(history, meanings, before)
 
@@ -92,7 +92,7 @@ def resolve_cause(
             raise ForetellError(
                 f"properties must name 1 to {MAX_PROPERTIES:,} relations that the data has.", "properties"
             )
-    question = EffectQuery(known, link, wanted, told=properties is not None)
+    question = EffectQuery(known, link, wanted, properties_given=properties is not None)
     return ResolvedCause(replace(asked, fallback=asked.fallback | names.missed), graph, question)
 
 
@@ -115,7 +115,7 @@ class _NameResolver:
         """Directed relations. One with a known meaning may go by any of its usual names."""
         found = []
         for name in self._texts(option, given):
-            meant = self.meanings.spoken.get(plain(name))
+            meant = self.meanings.spoken.get(normalised_name(name))
             if meant is not None and self.store.relations.find(name) < 0:
                 found.append(meant)
             else:

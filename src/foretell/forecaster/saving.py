@@ -54,7 +54,13 @@ class _Data(NamedTuple):
 
 _DATA = Record(
     layout=Record(clock=TEXT, undirected=FLAG, bipartite=FLAG),
-    clock=Record(kind=TEXT, origin=FINITE, tick=FINITE.where(lambda tick: tick > 0), zone=TEXT.optional(), month_day=Whole(0, 30).optional()),
+    clock=Record(
+        kind=TEXT,
+        origin=FINITE,
+        tick=FINITE.where(lambda tick: tick > 0),
+        zone=TEXT.optional(),
+        month_day=Whole(0, 30).optional(),
+    ),
     has_relations=FLAG,
     options=Value(dict),
     scales=Array("f8", SCALES).where(lambda scales: np.all((scales >= 1) & (scales < np.inf))),

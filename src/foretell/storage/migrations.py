@@ -48,6 +48,8 @@ def _from_version_1(archive: Archive) -> Archive:
         name: {"revision": 1, "features": features.get(f"{old['model']}.{name}", []), "content": renamed(tree)}
         for name, tree in old["parts"].items()
     }
+    if old["model"] == "evidence" and "effects" in parts:
+        parts["effects"]["content"]["candidates"] = 47  # whatever the settings said
     data = old["data"] | {"scales": renamed(old["data"]["scales"]), "initial": 0}
     data["clock"] = data["clock"] | {"zone": "UTC" if data["clock"]["utc"] else None, "month_day": None}
     return archive._replace(header={**old, "version": 2, "data": data, "parts": parts})

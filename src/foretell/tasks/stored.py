@@ -18,7 +18,7 @@ from foretell.base.stored import (
     ascending,
 )
 from foretell.learning.head.network import layout
-from foretell.tasks.next_set.links import KEPT
+from foretell.tasks.next_set.links import LINKS_PER_ITEM
 from foretell.tasks.when.survival import SIGNALS
 
 
@@ -56,7 +56,7 @@ ITEM_PRIOR = Record(
 ITEM_LINKS = Record(
     targets=Ids("i4", "links", below="entities"),
     strengths=Array("f4", "links"),
-    starts=Offsets("i4", "sources+1", into="links", longest=KEPT),
+    starts=Offsets("i4", "sources+1", into="links", longest=LINKS_PER_ITEM),
 ).scoped()
 
 FOLLOW_UPS = Record(

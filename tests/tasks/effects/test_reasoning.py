@@ -12,7 +12,7 @@ from foretell.graph.adjacency import adjacency_of
 from foretell.models.evcbr.refinement import refine
 from foretell.tasks.effects.graph import CaseGraph, Cause
 from foretell.tasks.effects.meanings import SpecialRelations
-from foretell.tasks.effects.paths import PathSearch, example, follow_paths, learn_paths
+from foretell.tasks.effects.paths import PathSearch, example_walk, follow_paths, learn_paths
 from foretell.tasks.effects.question import RetrievedCases
 from foretell.tasks.effects.reuse import with_reuse
 from foretell.tasks.effects.similarity import compare_causes
@@ -111,7 +111,7 @@ def test_a_described_cause_reaches_what_the_same_known_cause_does(plain):
     assert {(rule, end): walks for rule, end, walks in zip(*reached, strict=True)} == expected
     for rule, end in list(expected)[::20]:
         relations = [step for step in steps[rule].tolist() if step >= 0]
-        walk = [plain.cause.entity, *example(plain.graph, described, relations, end, -2)]
+        walk = [plain.cause.entity, *example_walk(plain.graph, described, relations, end, -2)]
         assert walk[-1] == end
         assert all(far in plain.next[near, step] for near, step, far in zip(walk, relations, walk[1:], strict=False))
 

@@ -9,7 +9,7 @@ from foretell.graph.history import History
 from foretell.graph.sets import sequences, set_queries
 from foretell.tasks.next_set import examples
 from foretell.tasks.next_set.examples import split_folds
-from foretell.tasks.next_set.links import KEPT, largest, links
+from foretell.tasks.next_set.links import LINKS_PER_ITEM, largest, links
 from foretell.tasks.next_set.popularity import latest_items, popularity
 
 
@@ -44,7 +44,7 @@ def test_links_are_the_strongest_entries_of_the_dense_table(exponent):
     for source, row in enumerate(table):
         run = slice(*found.starts[source : source + 2])
         np.testing.assert_allclose(found.strengths[run], row[found.targets[run]], rtol=1e-5)
-        np.testing.assert_allclose(np.sort(found.strengths[run]), np.sort(row[row > 0])[-KEPT:], rtol=1e-5)
+        np.testing.assert_allclose(np.sort(found.strengths[run]), np.sort(row[row > 0])[-LINKS_PER_ITEM:], rtol=1e-5)
 
 
 @pytest.mark.parametrize("relation", [OPEN, 1])

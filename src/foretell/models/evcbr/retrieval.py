@@ -25,7 +25,7 @@ def retrieve(graph: CaseGraph, question: EffectQuery, found: CaseSimilarity, set
     asked = len(question.properties)
     common = np.count_nonzero(graph.runs(effects[:, None], question.properties)[1], axis=1)
     held = np.maximum(np.bincount(graph.properties_of(effects)[0], minlength=len(effects)), common)
-    if not question.told:
+    if not question.properties_given:
         common = held = asked * (common > 0)
 
     chosen = np.empty(0, np.int64)

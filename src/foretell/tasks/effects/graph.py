@@ -82,7 +82,7 @@ class CaseGraph:
         def build(*_: object) -> CaseGraph:
             if not meanings.restated:
                 return cls(adjacency(history, before).packed(), meanings, history.relations)
-            rows = restate(history.rows.take(history.rows.time < before), meanings)
+            rows = canonical_rows(history.rows.take(history.rows.time < before), meanings)
             return cls(adjacency_of(rows, history.entities, history.inverse_bit), meanings, history.relations)
 
         return history.view("case graph", build, before, meanings, history.sizes)
@@ -219,7 +219,7 @@ class CaseGraph:
         return np.diff(np.concatenate([[0], np.cumsum(self.is_property[relations])])[starts]) > 0
 
 
-def restate(rows: Rows, meanings: SpecialRelations) -> Rows:
+def canonical_rows(rows: Rows, meanings: SpecialRelations) -> Rows:
     """Rows with each causal fact under the one relation that keeps its kind, from cause to effect."""
     directed = forward(rows.relation)
     for relation, kept in meanings.restated.items():

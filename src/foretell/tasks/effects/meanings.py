@@ -56,7 +56,7 @@ class SpecialRelations(NamedTuple):
     restated: dict[int, int]
     """The directed relation under which a relation's facts are kept, where that is not its own."""
     spoken: dict[str, int]
-    """The directed relation for each usual name, as `plain` writes it, even in a direction that the data lacks."""
+    """The directed relation for each usual name, as `normalised_name` writes it, even in a direction that the data lacks."""
 
     def directed(self, relation: int) -> int:
         """The directed relation under which a relation's facts are kept."""
@@ -70,22 +70,22 @@ class SpecialRelations(NamedTuple):
         return (others[0], False) if own != directed and others else (relation, bool(backwards != is_backward(own)))
 
 
-def plain(name: str) -> str:
+def normalised_name(name: str) -> str:
     """A name without its namespace, case and separators, so that `wdt:P31`, an IRI and `hasEffect` are known."""
     name = re.sub(r"^.*22-rdf-syntax-ns#|^rdf:", "rdf", name.strip("<> "))
     return re.sub(r"^(https?://.*[/#]|\w+:)|[\s_-]", "", name).lower()
 
 
-def meanings_of(relations: Vocabulary, names: RelationNames, inverse_bit: int) -> SpecialRelations:
+def special_relations(relations: Vocabulary, names: RelationNames, inverse_bit: int) -> SpecialRelations:
     """What the relations mean. On an undirected graph (`inverse_bit` 0) the way back is the way there."""
     known: dict[str, list[int]] = {}
     for relation, name in (*enumerate(relations.names), *relations.labels.items()):
-        known.setdefault(plain(name), []).append(relation)
+        known.setdefault(normalised_name(name), []).append(relation)
     own = {role: {relations.find(name) for name in getattr(names, role)} for role in _ROLES}
     taken = set().union(*own.values())
 
     def found(usual: tuple[str, ...], role: str = "") -> list[int]:
-        recognised = {relation for name in usual for relation in known.get(plain(name), ())} - taken
+        recognised = {relation for name in usual for relation in known.get(normalised_name(name), ())} - taken
         return sorted(relation for relation in recognised | own.get(role, set()) if relation >= 0)
 
     causal = []
@@ -98,18 +98,20 @@ def meanings_of(relations: Vocabulary, names: RelationNames, inverse_bit: int) -
             opposite = inverse(kept, inverse_bit)
             causal.append(kept)
             restated |= dict.fromkeys(to_effect[1:], kept) | dict.fromkeys(to_cause, opposite)
-            spoken |= dict.fromkeys(map(plain, there), kept) | dict.fromkeys(map(plain, back), opposite)
+            spoken |= dict.fromkeys(map(normalised_name, there), kept) | dict.fromkeys(
+                map(normalised_name, back), opposite
+            )
     instance, subclass = found(_INSTANCE, "instance_of"), found(_SUBCLASS, "subclass_of")
     for usual, having in ((_INSTANCE, instance), (_SUBCLASS, subclass)):
-        spoken |= {plain(name): forward(relation) for name in usual for relation in having[:1]}
+        spoken |= {normalised_name(name): forward(relation) for name in usual for relation in having[:1]}
     return SpecialRelations(
         tuple(causal), tuple(map(forward, instance)), tuple(map(forward, subclass)), restated, spoken
     )
 
 
 def fitted_meanings(relations: Vocabulary, names: RelationNames, inverse_bit: int) -> SpecialRelations:
-    """`meanings_of`, with an error for a relation that the settings name and the data lacks."""
+    """`special_relations`, with an error for a relation that the settings name and the data lacks."""
     for name in names.named():
         if relations.find(name) < 0:
             raise ForetellError(f"The settings name the relation {name!r}, which the data does not have.")
-    return meanings_of(relations, names, inverse_bit)
+    return special_relations(relations, names, inverse_bit)

@@ -109,7 +109,7 @@ def follow_paths(graph: CaseGraph, cause: Cause, steps: Ints, edges: int) -> Pat
     return PathEnds(found[0, :size], found[1, :size], walks[:size])
 
 
-def example(graph: CaseGraph, start: Cause, relations: list[int], end: int, avoid: int) -> list[int]:
+def example_walk(graph: CaseGraph, start: Cause, relations: list[int], end: int, avoid: int) -> list[int]:
     """The entity after each step of a walk from `start` to `end`; UNKNOWN where a bounded search finds none."""
     if len(relations) < 2:
         return [end] * len(relations)

@@ -23,7 +23,7 @@ class EffectQuery(NamedTuple):
     """The directed relations, any of which leads from a cause to an effect."""
     properties: Ints
     """[P] int32, distinct."""
-    told: bool = True
+    properties_given: bool = True
     """Whether the effect is said to have these properties, so that their choice is evidence about it."""
 
 

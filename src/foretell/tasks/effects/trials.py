@@ -8,7 +8,7 @@ import numpy as np
 from foretell.base.arrays import Ints
 from foretell.data.rows import Rows
 from foretell.graph.directed import forward
-from foretell.tasks.effects.graph import CaseGraph, restate
+from foretell.tasks.effects.graph import CaseGraph, canonical_rows
 from foretell.tasks.effects.paths import first_per_group
 from foretell.tasks.effects.question import MAX_PROPERTIES, EffectQuery
 
@@ -35,13 +35,13 @@ def held_out(graph: CaseGraph, rows: Rows, connections: Rows | None = None) -> l
 
     Unless they are given, the connections are those of `rows` that lead to an entity which the graph lacks.
     """
-    rows = restate(rows, graph.meanings)
+    rows = canonical_rows(rows, graph.meanings)
     causal = np.isin(forward(rows.relation), graph.meanings.causal)
     if connections is None:
         leading = causal if causal.any() else graph.degrees[rows.subject] > 0
         connections = rows.take(leading & (graph.degrees[rows.object] == 0))
     else:
-        connections = restate(connections, graph.meanings)
+        connections = canonical_rows(connections, graph.meanings)
     subjects, relations, values = np.unique(np.stack(rows.take(~causal)[:3]), axis=1)
     trials = []
     for cause, link, effect in np.unique(np.stack(connections[:3]), axis=1).T.tolist():

@@ -8,7 +8,7 @@ from foretell.base.arrays import Floats, Ints, paired, parted
 from foretell.base.kernels import kernel
 from foretell.graph.sets import Sets
 
-KEPT = 100  # links of each item
+LINKS_PER_ITEM = 100  # links of each item
 
 _GROUP_SAMPLE = 192  # targets of one group that a source is paired with; a larger group is sampled evenly
 _SHRINK = 5.0  # groups without the target that every source is taken to have had
@@ -99,10 +99,10 @@ def _links(
     size = len(source_norm)
     room = 0
     for source in range(size):
-        room += KEPT * (runs[source + 1] - runs[source] >= min_support)
+        room += LINKS_PER_ITEM * (runs[source + 1] - runs[source] >= min_support)
     bounds, linked, strengths = np.zeros(size + 1, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
     sums, times, touched = np.zeros(size, np.float32), np.zeros(size, np.int32), np.empty(size + 1, np.int32)
-    values, heap = np.empty(size, np.float32), np.empty(KEPT, np.int64)
+    values, heap = np.empty(size, np.float32), np.empty(LINKS_PER_ITEM, np.int64)
     for source in range(size):
         count = strong = 0
         for group in groups[runs[source] : runs[source + 1]]:

@@ -76,7 +76,7 @@ def _of_properties(graph: CaseGraph, question: EffectQuery, evidence: ValueEvide
         "group_weight": evidence.totals[:, None, _GROUPS],
         "distinct_values": [[len(graph.values(relation).ids)] for relation in properties.tolist()],
         "holders": graph.holders[properties, None],
-        "named_properties": question.told * max(len(properties), FEW_PROPERTIES),
+        "named_properties": question.properties_given * max(len(properties), FEW_PROPERTIES),
         "cause_facts": len(cause.values),
         "nearest_case": 10 * cases.similarity[cases.causes != cause.entity].max(initial=0),
     }

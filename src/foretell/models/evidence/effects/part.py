@@ -123,7 +123,7 @@ def _as_users_ask(graph: CaseGraph, question: EffectQuery, rng: np.random.Genera
     if rng.random() < _DESCRIBED and not len(graph.links(link).place_of(cause.entity)):
         facts = np.sort(rng.permutation(np.flatnonzero(graph.is_property[cause.relations]))[: rng.integers(1, 5)])
         cause = Cause(UNKNOWN, cause.relations[facts], cause.values[facts])
-    return EffectQuery(cause, link, properties, told=naming != "none")
+    return EffectQuery(cause, link, properties, properties_given=naming != "none")
 
 
 def _context_keys(question: EffectQuery) -> Ints:

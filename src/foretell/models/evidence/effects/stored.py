@@ -12,5 +12,6 @@ EFFECTS = PartFormat(
         head=head(len(FEATURES), contexts="contexts+1").optional(),
         seed=Whole(),
         trust=NUMBER,
+        candidates=Whole(1, 1024),
     ),
 )

@@ -53,7 +53,7 @@ def select_voters(graph: CaseGraph, question: EffectQuery) -> Voters:
     cases, nearness, shared = _cases(graph, question)
     parts = cases.effects, _peers(graph, question), even_sample(np.unique(question.cause.values), _NEIGHBOURS)
     members, count = np.concatenate(parts), len(nearness)
-    alike = _property_match(graph, members, question.properties) if question.told else np.ones(len(members))
+    alike = _property_match(graph, members, question.properties) if question.properties_given else np.ones(len(members))
     near, own, other, neighbour = np.zeros((4, len(members)))
     near[:count] = nearness / max(nearness.max(initial=0), 1e-9)
     own[:count] = cases.causes == question.cause.entity
@@ -68,8 +68,8 @@ def select_voters(graph: CaseGraph, question: EffectQuery) -> Voters:
         "loose_cases": near**2,
         "cases_alike": (own + other) * alike**2,
         "cases": other,
-        "peers": alike * question.told,
-        "peers_closest": alike**4 * question.told,
+        "peers": alike * question.properties_given,
+        "peers_closest": alike**4 * question.properties_given,
         "neighbours": neighbour,
         "neighbours_alike": neighbour * alike,
     }
@@ -110,7 +110,7 @@ def _cases(graph: CaseGraph, question: EffectQuery) -> tuple[RetrievedCases, Flo
 
 def _peers(graph: CaseGraph, question: EffectQuery) -> Ints:
     """Some entities that have the rarest of the properties that the effect is said to have."""
-    if not question.told:
+    if not question.properties_given:
         return np.empty(0, np.int32)
     rarest = question.properties[np.argsort(graph.holders[question.properties], kind="stable")[:_RAREST]]
     return np.unique(np.concatenate([even_sample(graph.values(graph.inverse(p)).ids, _PEERS) for p in rarest.tolist()]))

@@ -12,7 +12,7 @@ from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel
 from foretell.graph.sets import Sets
 from foretell.learning.features import RAW, Feature, FeatureSchema
-from foretell.tasks.next_set.links import KEPT, ItemLinks, largest
+from foretell.tasks.next_set.links import LINKS_PER_ITEM, ItemLinks, largest
 
 DECAYS = (0.5, 0.8, 0.95, 1.0)
 """What is left of a count after each later set."""
@@ -77,7 +77,7 @@ def gather(
     room = len(own.items) + len(overall.items) + queries * others
     bounds, items = np.zeros(queries + 1, np.int64), np.empty(room, np.int32)
     found = np.empty((room, _WIDTH), np.float32)
-    room += seeds.shape[1] + TABLES * KEPT * _SOURCES
+    room += seeds.shape[1] + TABLES * LINKS_PER_ITEM * _SOURCES
     ids, sums, values = np.empty(room, np.int32), np.empty((room, _WIDTH), np.float32), np.empty(room, np.float32)
     sources, chosen = np.empty(_SOURCES, np.int64), np.empty(others, np.int64)
     for q in range(queries):

@@ -29,7 +29,7 @@ class SetEvidence:
 
     tables: SetStatistics
     encoder: Encoder
-    weigher: InclusionHead | None
+    inclusion_head: InclusionHead | None
     """None where there were too few sets to train a head."""
     candidates: int
 
@@ -38,9 +38,9 @@ class SetEvidence:
         history = job.history
         corpus = SetCorpus.of(history, job.seed)
         encoder = Encoder.of(corpus.examples, corpus.sequences.by_relation)
-        weigher = fit_inclusion_head(settings, history, corpus, encoder, job.seed)
+        inclusion_head = fit_inclusion_head(settings, history, corpus, encoder, job.seed)
         tables = SetStatistics.count(corpus.sequences, corpus.owners, history.kind != "sequences")
-        return cls(tables, encoder, weigher, settings.candidates)
+        return cls(tables, encoder, inclusion_head, settings.candidates)
 
     @property
     def catalogue(self) -> ItemPrior:
@@ -78,7 +78,7 @@ class SetEvidence:
 
     def _logits(self, context: SetContext, batch: ItemBatch, unlisted: Floats) -> Floats:
         evidence = context.evidence(batch, unlisted)
-        if self.weigher is None:
+        if self.inclusion_head is None:
             return evidence.prior
         inputs = self.encoder.inputs(context, batch, evidence, np.zeros(context.queries.size, np.int32))
-        return self.weigher(inputs, evidence.prior)
+        return self.inclusion_head(inputs, evidence.prior)

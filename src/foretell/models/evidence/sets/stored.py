@@ -10,9 +10,9 @@ from foretell.tasks.stored import ITEM_LINKS, ITEM_PRIOR, head
 
 
 def _head_serves_encoder(part: Any) -> bool:
-    if part.weigher is None:
+    if part.inclusion_head is None:
         return True
-    shape, encoder = part.weigher.head.shape, part.encoder
+    shape, encoder = part.inclusion_head.head.shape, part.encoder
     widths = [len(features_for(shared_clock, encoder.related)) for shared_clock in (False, True)]
     return shape.features in widths and (shape.tokens, shape.contexts) == (encoder.tokens, encoder.contexts)
 
@@ -34,7 +34,7 @@ SETS = PartFormat(
             related=FLAG,
         ),
         inclusion=Record(head=head("features", "tokens", "contexts"), factors=Several(NUMBER, SPECIAL + 2))
-        .field("weigher")
+        .field("inclusion_head")
         .optional(),
         candidates=Whole(1, 1024),
     ).where(_head_serves_encoder),
