@@ -6,7 +6,7 @@ from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, so
 from foretell.learning.head.network import Weights, initial, unflatten
 from foretell.learning.odds import log_softmax
 from foretell.tasks.when import survival
-from foretell.tasks.when.hazard import Hazard
+from foretell.tasks.when.hazard import StepHazard
 from foretell.tasks.when.survival import SIGNALS
 
 
@@ -55,7 +55,7 @@ def test_the_survival_slope_equals_finite_differences():
 
 
 def test_a_constant_hazard_gives_an_exponential_wait():
-    hazard = Hazard(np.array([0, 1, 3, 10, 500.0]), np.array([[0.2] * 4, [1e-9] * 4]))
+    hazard = StepHazard(np.array([0, 1, 3, 10, 500.0]), np.array([[0.2] * 4, [1e-9] * 4]))
     np.testing.assert_allclose(hazard.chance(4), 1 - np.exp([-0.8, -4e-9]), rtol=1e-6)
-    np.testing.assert_allclose(hazard.quantile(0.5), [np.log(2) / 0.2, np.nan])
-    np.testing.assert_allclose(hazard.mean(), [5, 250], rtol=1e-3)
+    np.testing.assert_allclose(medians := hazard.quantiles(np.array([0.5])), [[np.log(2) // 0.2], [np.nan]])
+    np.testing.assert_allclose(hazard.mean(medians), [5, 250], rtol=1e-3)

@@ -25,7 +25,9 @@ def holds(model, *tables):
 
 def assert_same(answer, kept):
     assert kept.height
-    assert_frame_equal(answer, kept, rel_tol=1e-3, abs_tol=1e-6)
+    if "expected" in kept:  # an event that may well never come has no mean time
+        kept = kept.with_columns(pl.when(pl.col("high").is_not_null()).then("expected"))
+    assert_frame_equal(answer.select(kept.columns), kept, rel_tol=1e-3, abs_tol=1e-6)
 
 
 def assert_sensible(answer, kept):

@@ -13,7 +13,7 @@ from foretell.base.threads import chunks
 from foretell.data.durations import Duration
 from foretell.data.rows import TIMELESS, Rows
 from foretell.forecaster.forecaster import Forecaster
-from foretell.forecaster.queries import as_series, resolve_times
+from foretell.forecaster.queries import as_series, resolve, resolve_times
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_times, next_times
 from foretell.graph.triples import lower_first
@@ -88,7 +88,8 @@ def _schedule(model: Forecaster, test: Rows, within: Duration | None, at: Any) -
         week = 7 * clock.calendar.day if clock.calendar else np.inf
         horizon = min(max(1, np.floor(min(week, (end - start) / 4))), model.answerer("when").reach)
     else:
-        horizon = model.window("when", within)[0]
+        horizon = clock.duration(within, "within")
+        model.window("when", resolve(model.store, None, {}), within)
     if at is None:
         windows = int((end - start) // horizon)
         times = start + horizon * np.unique(np.linspace(0, windows - 1, min(windows, _MOST_FORECAST_TIMES)).round())
@@ -127,10 +128,11 @@ def _forecasts(model: Forecaster, cases: Rows, horizon: float) -> Floats:
     """
     found = np.empty((5, cases.size))
     for chunk in track(chunks(cases.size, _CHUNK), "Timing"):
-        hazard = model.answerer("when").hazard(model.store.history, cases.take(chunk), 0.0)
+        some = cases.take(chunk)
+        hazard = model.answerer("when").hazard(model.store.history, some, np.zeros(some.size))
         half = hazard.chance(hazard.edges[-1]) / 2
-        waits = np.floor([hazard.quantile(0.1), hazard.quantile(0.9), hazard.quantile(half), hazard.mean()])
-        found[:, chunk] = [hazard.chance(horizon), *waits]
+        waits = hazard.quantiles(np.column_stack([np.tile([0.1, 0.9], (some.size, 1)), half]))
+        found[:, chunk] = [hazard.chance(horizon), *waits.T, np.floor(hazard.mean(waits))]
     return found
 
 

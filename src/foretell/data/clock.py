@@ -164,7 +164,7 @@ class Clock:
         dates = self.dated and self.origin % DAY == 0 and (self.tick % DAY == 0 or self.month_day is not None)
         grain = (DAY if dates else self.kind == "integer") / self.tick
         whole, part = np.divmod(ticks, 1)
-        return whole + (np.minimum(part / grain, 1) if grain else part > 0)
+        return whole + (np.minimum(part / grain, 1) if grain else np.ceil(part))
 
     def durations(self, ticks: Floats) -> pl.Series:
         """Lengths of time in the user's terms: a Duration where times are dates, and otherwise numbers."""

@@ -78,5 +78,5 @@ def _commonest(values: Ints) -> int:
 
 
 def _nearly_all(on_grid: Bools) -> bool:
-    strays = len(on_grid) - np.count_nonzero(on_grid)
+    strays = len(on_grid) - int(on_grid.sum())
     return not strays or (len(on_grid) > _LEAST and strays <= max(1, _STRAY * len(on_grid)))

@@ -183,7 +183,7 @@ class EventStore:
 
     def _zoned(self, origins: pl.DataFrame) -> pl.DataFrame:
         zoned = self.clock.zone and isinstance(origins["time"].dtype, pl.Datetime)
-        return origins.with_columns(pl.col("time").dt.convert_time_zone(self.clock.zone)) if zoned else origins
+        return origins.with_columns(pl.col("time").dt.convert_time_zone(self.clock.zone or "")) if zoned else origins
 
     def _plan(self, events: Events) -> tuple[Any, list[tuple[Vocabulary, list[tuple[str, int]]]]]:
         """The ticks of `events` and their new names. All that can be wrong with them shows here."""

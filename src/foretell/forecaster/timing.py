@@ -17,7 +17,7 @@ from foretell.forecaster.queries import ResolvedQueries, echo, resolve, resolve_
 from foretell.forecaster.questions import Unknown
 from foretell.graph.lookup import latest_times
 from foretell.results.timeline import Timeline
-from foretell.tasks.when.hazard import Hazard, HazardModel, usual_chance
+from foretell.tasks.when.hazard import Hazard, HazardModel, Window, usual_chance
 
 MAX_OUTLOOK = 100_000
 
@@ -25,6 +25,7 @@ _QUANTILES = {"median": 0.5, "low": 0.1, "high": 0.9}
 _CHUNK = 8192
 _SHORTLIST = 3000
 _PLOTTED_EVENTS = 200
+_PLOTTED_STEPS = 30  # of the window, and of the chance
 
 
 class TimingMethods(FittedModel):
@@ -44,15 +45,16 @@ class TimingMethods(FittedModel):
 
         `probability` is the chance of at least one such event in [time + after, time + after + within).
         `median`, `low` (10%) and `high` (90%) are times of the first one, null beyond the model's reach.
-        `expected` is its mean time, if it comes within reach.
+        `expected` is its mean time, null unless it comes within reach with a chance of 90% or more.
 
         Args:
             within: A duration such as "7d" or "36h" where times are dates, and a number where they are numbers.
             after: Moves the window ahead, without assuming that nothing happens meanwhile.
         """
-        horizon, delay = self.window("when", within, after)
+        self.answerer("when")
         keywords = {"subject": subject, "relation": relation, "object": object, "time": time}
-        return self._when(resolve(self.store, queries, keywords, unknown), horizon, delay)
+        asked = resolve(self.store, queries, keywords, unknown)
+        return self._when(asked, self.window("when", asked, within, after))
 
     def timeline(
         self,
@@ -66,22 +68,26 @@ class TimingMethods(FittedModel):
         unknown: Unknown = "error",
     ) -> Timeline:
         """One answer of `when` as a plot: the past events and the hazard to come, on one time axis."""
-        horizon, delay = self.window("when", within, after)
+        part: HazardModel = self.answerer("when")
         asked = resolve_one(self.store, subject, relation, object, time, unknown)
-        answer = self._when(asked, horizon, delay)
+        window = self.window("when", asked, within, after)
+        answer = self._when(asked, window)
         clock, history = self.store.clock, self.store.history
-        hazard = self.answerer("when").hazard(history, asked.rows, delay)
-        opens = asked.rows.time[0] + delay
+        hazard = part.hazard(history, asked.rows, window.after)
+        edges = _plotted_edges(hazard, window.within.item())
+        total, opens = hazard.cumulative(edges[None])[0], asked.rows.time + window.after
         curve = {
-            "start": clock.times(opens + hazard.edges[:-1]),
-            "end": clock.times(opens + hazard.edges[1:]),
-            "rate": hazard.rates[0].astype(float) * clock.unit[1],
-            "probability": -np.expm1(-np.cumsum(hazard.rates[0] * np.diff(hazard.edges))),
+            "start": clock.times(opens + edges[:-1]),
+            "end": clock.times(opens + edges[1:]),
+            "rate": np.maximum(np.diff(total), 0) / np.diff(edges) * clock.unit[1],
+            "probability": -np.expm1(-total[1:]),
         }
         past = latest_times(history.index, asked.rows, _PLOTTED_EVENTS)[0]
-        window = tuple(clock.times(np.array([opens, opens + horizon])))
+        start = clock.later(asked.ticks, after, "after")
+        ends = tuple(clock.times(np.append(start, clock.later(start, within, "within"))))
         title, events = self.store.phrase(asked.rows, asked.names), clock.times(past[np.isfinite(past)])
-        return Timeline(title, answer, pl.DataFrame(curve), events, window, clock.words(horizon), clock.unit[0])
+        length = clock.words(clock.duration(within, "within"))
+        return Timeline(title, answer, pl.DataFrame(curve), events, ends, length, clock.unit[0])
 
     def outlook(
         self,
@@ -103,14 +109,15 @@ class TimingMethods(FittedModel):
         Args:
             by: "rise" puts first the events whose probability is furthest above the usual.
         """
-        horizon, delay = self.window("outlook", within, after)
+        part = self.answerer("outlook")
         choose("order", by, ("probability", "rise"), "by")
         if whole_number("k", k) > MAX_OUTLOOK:
             raise ForetellError(f"An outlook lists at most {MAX_OUTLOOK:,} events.", "k")
         asked = resolve_one(self.store, subject, relation, object, time, unknown)
-        store, part = self.store, self.answerer("outlook")
+        store, window = self.store, self.window("outlook", asked, within, after)
+        horizon, delay = window.within.item(), window.after.item()
         rows: Rows = part.shortlist(store.history, asked.rows, max(_SHORTLIST, 3 * k))
-        probability = part.hazard(store.history, rows, delay).chance(horizon)
+        probability = part.hazard(store.history, rows, np.full(rows.size, delay)).chance(horizon)
         usual = usual_chance(store.history, rows, horizon)
         order = np.argsort(usual * (by == "rise") - probability, kind="stable")[:k]
         query = np.zeros(len(order), np.int64)
@@ -119,36 +126,54 @@ class TimingMethods(FittedModel):
         rank = pl.Series("rank", np.arange(1, len(order) + 1))
         return pl.DataFrame([rank, *names[:3], *chances, *names[3:], *self._marks(asked, query)])
 
-    def window(self, task: str, within: Duration, after: Duration = 0) -> tuple[float, float]:
-        """`within` and `after` in ticks, or an error if the model cannot speak of that window."""
+    def window(self, task: str, asked: ResolvedQueries, within: Duration, after: Duration = 0) -> Window:
+        """Each query's window, from where its evidence stands; or an error if the model cannot speak of it."""
         reach, clock = self.answerer(task).reach, self.store.clock
-        horizon, delay = clock.duration(within, "within"), clock.duration(after, "after")
-        if not horizon:
+        length, delay = clock.duration(within, "within"), clock.duration(after, "after")
+        if not length:
             raise ForetellError("within must be longer than zero.", "within")
-        if horizon + delay > reach:
+        unknown = float(np.max(asked.ticks - asked.rows.time, initial=0))
+        if length + delay + unknown > reach + 1:
+            gap = f", with the {clock.words(unknown)} since the record ends," if unknown >= 1 else ","
             raise ForetellError(
-                f"That horizon, {clock.words(horizon + delay)}, is beyond the model's reach of {clock.words(reach)}, "
-                "which follows from the span of the events that it was fitted on.",
+                f"That horizon, {clock.words(length + delay + unknown)}{gap} is beyond the model's reach of "
+                f"{clock.words(reach)}, which follows from the span of the events that it was fitted on.",
                 "within",
             )
-        return float(horizon), float(delay)
+        start = clock.later(asked.ticks, after, "after")
+        opens, closes = clock.elapsed(start), clock.elapsed(clock.later(start, within, "within"))
+        return Window(np.maximum(np.floor(opens), np.ceil(asked.rows.time)) - asked.rows.time, closes - opens)
 
-    def _when(self, asked: ResolvedQueries, horizon: float, delay: float) -> pl.DataFrame:
+    def _when(self, asked: ResolvedQueries, window: Window) -> pl.DataFrame:
         asked.require("subject", "relation")
         part: HazardModel = self.answerer("when")
         store, rows = self.store, asked.rows
-        found = np.empty((len(_QUANTILES) + 2, rows.size))
+        found = np.empty((rows.size, len(_QUANTILES) + 2))
         for chunk in track(chunks(rows.size, _CHUNK), "Timing"):
-            found[:, chunk] = _chance_and_waits(part.hazard(store.history, rows.take(chunk), delay), horizon)
+            hazard = part.hazard(store.history, rows.take(chunk), window.after[chunk])
+            found[chunk] = _chance_and_waits(hazard, window.within[chunk])
         times = [
-            store.clock.times(rows.time + delay + np.floor(waits), name)
-            for name, waits in zip((*_QUANTILES, "expected"), found[1:], strict=True)
+            store.clock.times(np.round(rows.time + window.after) + waits, name)
+            for name, waits in zip((*_QUANTILES, "expected"), found.T[1:], strict=True)
         ]
         query = np.arange(rows.size)
         names = echo(store, asked, query, {})
-        head = [pl.Series("query", query), *names[:3], pl.Series("probability", found[0])]
+        head = [pl.Series("query", query), *names[:3], pl.Series("probability", found[:, 0])]
         return pl.DataFrame([*head, *times, *names[3:], *self._marks(asked, query)])
 
 
-def _chance_and_waits(hazard: Hazard, horizon: float) -> list[Floats]:
-    return [hazard.chance(horizon), *map(hazard.quantile, _QUANTILES.values()), hazard.mean()]
+def _chance_and_waits(hazard: Hazard, within: Floats) -> Floats:
+    """An event that may well never come has no mean time."""
+    quantiles = hazard.quantiles(np.array([*_QUANTILES.values()]))
+    mean = np.where(np.isnan(quantiles).any(axis=1), np.nan, np.floor(hazard.mean(quantiles)))
+    return np.column_stack([hazard.chance(within), quantiles, mean])
+
+
+def _plotted_edges(hazard: Hazard, within: float) -> Floats:
+    """Whole waits that show both the window and any spike."""
+    steps = np.linspace(0, 1, _PLOTTED_STEPS + 1)
+    marks = hazard.quantiles(steps[1:-1] * hazard.chance(hazard.edges[-1]))[0]
+    shortest = np.ceil(within / _PLOTTED_STEPS)
+    marks = marks[np.isfinite(marks)] // shortest * shortest
+    inside = np.arange(0, within, shortest)
+    return np.unique(np.ceil([*inside, within, *hazard.edges[hazard.edges > within], *marks, *marks + shortest]))

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from foretell.base.arrays import Floats
 from foretell.base.errors import Unsupported
 from foretell.data.rows import Rows, Side
 from foretell.graph.history import History
@@ -64,6 +65,6 @@ class GHNNPart:
     def reach(self) -> float:
         return float(self.timing.grid.edges[-1]) if self.timing else 0.0
 
-    def hazard(self, history: History, queries: Rows, after: float) -> Hazard:
+    def hazard(self, history: History, queries: Rows, after: Floats) -> Hazard:
         assert self.timing
         return self.timing.hazard(*self._network, history, queries, after)

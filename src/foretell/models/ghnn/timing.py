@@ -168,15 +168,13 @@ class GHNNTiming:
         return cls(grid, head)
 
     def hazard(
-        self, network: GHNNNetwork, embeddings: GHNNEmbeddings, history: History, queries: Rows, after: float
+        self, network: GHNNNetwork, embeddings: GHNNEmbeddings, history: History, queries: Rows, after: Floats
     ) -> Hazard:
         grid = self.grid
         logits = np.empty((queries.size, len(grid.overall)), np.float32)
         order = np.lexsort((queries.relation, queries.subject, queries.time))
         for chunk in chunks(queries.size, _CHUNK):
             which = order[chunk]
-            inputs, signals = grid.evidence(
-                network, embeddings, history, queries.take(which), np.full(len(which), after)
-            )
+            inputs, signals = grid.evidence(network, embeddings, history, queries.take(which), after[which])
             logits[which] = survival.log_odds(self.head(inputs), signals, grid.overall, grid.edges)
         return survival.hazard_from(logits, grid.edges)

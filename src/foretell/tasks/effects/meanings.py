@@ -56,7 +56,7 @@ class SpecialRelations(NamedTuple):
     restated: dict[int, int]
     """The directed relation under which a relation's facts are kept, where that is not its own."""
     spoken: dict[str, int]
-    """The directed relation for each usual name, as `normalised_name` writes it, even in a direction that the data lacks."""
+    """The directed relation for each usual `normalised_name`, even in a direction that the data lacks."""
 
     def directed(self, relation: int) -> int:
         """The directed relation under which a relation's facts are kept."""

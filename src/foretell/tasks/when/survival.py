@@ -11,7 +11,7 @@ import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints, spans
 from foretell.learning.head import Loss
-from foretell.tasks.when.hazard import Hazard
+from foretell.tasks.when.hazard import Hazard, StepHazard
 
 SIGNALS = 6
 """Of each interval. The last is a first guess at the logarithm of the rate, against the overall one."""
@@ -78,4 +78,4 @@ def hazard_from(logits: Floats, edges: Floats) -> Hazard:
     odds = np.exp(logits)[:, interval] / steps[interval].astype(np.float32)
     later = (steps[interval] - step - 1).astype(np.float32)
     rates = np.log1p(odds / (1 + later * odds)) / widths.astype(np.float32)
-    return Hazard(np.append(edges[interval] + step * widths, edges[-1]), rates)
+    return StepHazard(np.append(edges[interval] + step * widths, edges[-1]), rates)

@@ -146,13 +146,13 @@ class TimingEvidence:
     def reach(self) -> float:
         return float(self.horizon.edges[-1])
 
-    def hazard(self, history: History, queries: Rows, after: float) -> Hazard:
+    def hazard(self, history: History, queries: Rows, after: Floats) -> Hazard:
         order = np.lexsort((queries.relation, queries.subject, queries.time))
         horizon = self.horizon
 
         def work(chunk: slice) -> Floats:
             some = queries.take(order[chunk])
-            inputs, signals = horizon.evidence(history, some, np.full(some.size, after))
+            inputs, signals = horizon.evidence(history, some, after[order[chunk]])
             return survival.log_odds(self.head(inputs), signals, horizon.overall, horizon.edges)
 
         parts, logits = chunks(queries.size, _CHUNK), np.empty((queries.size, len(horizon.overall)), np.float32)
