@@ -57,7 +57,7 @@ def test_with_times_the_latest_effects_are_held_out():
     number = pl.col("subject").str.extract(r"(?:quake|wave)(\d+)").cast(pl.Int64)
     later = table([("region1", "part of", "country3", 59)])
     report = ft.backtest(pl.concat([samples.facts().with_columns(time=number), later]), "evcbr", task="effects")
-    assert report.protocol[0] == "Fitted on 503 rows (0 to 59), tested on 45 rows (51 to 59)."
+    assert report.protocol[0].startswith("Fitted on 503 rows (0 to 59), tested on 45 rows (51 to 59).")
 
 
 def test_effects_that_their_causes_say_nothing_about_score_at_chance():

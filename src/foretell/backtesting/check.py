@@ -5,8 +5,12 @@ import polars as pl
 
 from foretell.backtesting.facts import as_queries, describe, split_facts, true_facts
 from foretell.backtesting.plan import BacktestPlan, BacktestSplits, with_model_column
+from foretell.backtesting.verdict import compare
+from foretell.base.arrays import Bools, among, paired
 from foretell.base.errors import ForetellError
+from foretell.data.rows import Rows
 from foretell.forecaster.forecaster import Forecaster
+from foretell.graph.history import History
 from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import average_precision, brier_skill, reliability
 from foretell.results.report import Report
@@ -17,14 +21,14 @@ def run(plan: BacktestPlan) -> Report:
     """Judge each test fact. If none is labelled false, each true one gets a generated false one beside it."""
     splits = split_facts(plan)
     labelled = "label" in splits.test.table and not splits.test.table["label"].all()
-    scores, by_relation, reliabilities = [], [], []
+    scores, by_relation, reliabilities, rights = [], [], [], {}
     for label, settings in plan.with_baselines():
         model = plan.fit(label, settings, splits, "check")
         rows, truth = _cases(plan, model, splits, labelled)
         history = model.store.history
         with plan.timing(label, "test"):
             probability, plausible = verdicts_of(model.answerer("check"), history, history.as_known(rows))
-        right = (plausible == truth).astype(float)
+        rights[label] = right = (plausible == truth).astype(float)
         scores.append(
             {
                 "model": label,
@@ -39,6 +43,11 @@ def run(plan: BacktestPlan) -> Report:
         by_relation.append(with_model_column(label, outcomes.sort("facts", "relation", descending=[True, False])))
         reliabilities.append(with_model_column(label, reliability(probability, truth)))
 
+    guesses = {"commoner verdict": np.full(rows.size, truth.mean() >= 0.5), "known roles": _known_roles(history, rows)}
+    for label, guess in guesses.items():
+        rights[label] = (guess == truth).astype(float)
+        scores.append({"model": label, "facts": rows.size, **summarise({"accuracy": rights[label]})})
+
     source = (
         "The test facts are labelled true or false."
         if labelled
@@ -48,7 +57,6 @@ def run(plan: BacktestPlan) -> Report:
     protocol = (
         describe(plan, splits),
         source,
-        f"Always giving the commoner verdict would have the accuracy {max(truth.mean(), 1 - truth.mean()):.3f}.",
         "Margins are 95% intervals over the test facts.",
     )
     tables = {
@@ -57,7 +65,18 @@ def run(plan: BacktestPlan) -> Report:
         "Reliability": pl.concat(reliabilities),
         "Cost": plan.costs(),
     }
-    return Report("Backtest of check", protocol, tables)
+    verdict = compare(rights, "accuracy", rows.size, "test facts", [rows.subject, rows.object])
+    return Report("Backtest of check", protocol, tables, verdict)
+
+
+def _known_roles(history: History, facts: Rows) -> Bools:
+    """Whether both ends of each fact have stood at their end of its relation."""
+    known = history.rows.joined(history.rows.turned()) if history.layout.undirected else history.rows
+    subjects, objects = (
+        among(paired(facts.relation, getattr(facts, end)), np.sort(paired(known.relation, getattr(known, end))))
+        for end in ("subject", "object")
+    )
+    return subjects & objects
 
 
 def _cases(plan: BacktestPlan, model: Forecaster, splits: BacktestSplits, labelled: bool) -> LabelledFacts:

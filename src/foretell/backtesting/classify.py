@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.plan import BacktestPlan, BacktestSplits, reveal, with_model_column
+from foretell.backtesting.verdict import compare
 from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError, whole_number
 from foretell.base.progress import track
@@ -102,7 +103,13 @@ def run(
         "Reliability": pl.concat(reliabilities),
         "Cost": plan.costs(),
     }
-    return Report("Backtest of classify", protocol, tables)
+    nodes, truth = (np.concatenate([getattr(hidden, name) for *_, hidden in splits]) for name in ("nodes", "classes"))
+    right = {
+        label: (np.concatenate(answers).argmax(axis=1) == truth).astype(float)
+        for label, answers in (of_models | of_baselines).items()
+    }
+    verdict = compare(right, "micro F1", len(np.unique(nodes)), "hidden nodes", [nodes])
+    return Report("Backtest of classify", protocol, tables, verdict)
 
 
 def _splits(

@@ -9,6 +9,7 @@ import polars as pl
 
 from foretell.backtesting.plan import BacktestPlan, BacktestSplits, with_model_column
 from foretell.backtesting.scoring import RELIABILITY_TOP_K
+from foretell.backtesting.verdict import compare
 from foretell.base.errors import ForetellError
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
@@ -92,7 +93,9 @@ def run(plan: BacktestPlan, connections: Any = None) -> Report:
         **({"Reliability": pl.concat(reliabilities)} if reliabilities else {}),
         "Cost": plan.costs(),
     }
-    return Report("Backtest of effects, two hops", protocol, tables)
+    reciprocal = {label: 1 / outcome["rank"].to_numpy() for label, outcome in outcomes.items()}
+    verdict = compare(reciprocal, "MRR", count, "connections", [outcomes["frequency"]["effect"].to_numpy()])
+    return Report("Backtest of effects, two hops", protocol, tables, verdict)
 
 
 def _split(plan: BacktestPlan, names: RelationNames) -> BacktestSplits:

@@ -9,6 +9,7 @@ import polars as pl
 
 from foretell.backtesting.plan import BacktestPlan, BacktestSplits
 from foretell.backtesting.scoring import other_answers, parse_sides, true_ranks
+from foretell.backtesting.verdict import compare
 from foretell.base.arrays import Floats, Ints, among
 from foretell.base.errors import ForetellError
 from foretell.data.events import NAMES, Events
@@ -31,7 +32,7 @@ def run(plan: BacktestPlan, sides: str | Sequence[str] = "both") -> Report:
     asked, splits = parse_sides(sides), split_facts(plan)
     filtered: list[dict[str, Any]] = []
     raw: list[dict[str, Any]] = []
-    by_category = []
+    by_category, reciprocal = [], {}
     for label, settings in plan.with_baselines("popularity"):
         model = plan.fit(label, settings, splits, "predict")
         history = model.store.history
@@ -44,6 +45,7 @@ def run(plan: BacktestPlan, sides: str | Sequence[str] = "both") -> Report:
         facts = np.tile(np.arange(rows.size), len(asked))
         for table, rank in zip((filtered, raw), found, strict=True):
             table.append({"model": label, **_summary(rank.ravel(), facts)})
+        reciprocal[label] = 1 / found[0].ravel()
         graph = history.rows.take(first_rows(history.rows))
         category = categories(graph, history.relations)[rows.relation]
         for side, rank in zip(asked, found[0], strict=True):
@@ -70,7 +72,8 @@ def run(plan: BacktestPlan, sides: str | Sequence[str] = "both") -> Report:
         "By relation category": pl.DataFrame(by_category).drop("^.*_(low|high)$", "hits@3"),
         "Cost": plan.costs(),
     }
-    return Report("Backtest of predict on facts", protocol, tables)
+    verdict = compare(reciprocal, "MRR", rows.size, "test facts", [facts, rows.subject[facts]])
+    return Report("Backtest of predict on facts", protocol, tables, verdict)
 
 
 def rank_facts(model: Forecaster, rows: Rows, true: Rows, side: Side) -> Floats:

@@ -5,6 +5,7 @@ import polars as pl
 
 from foretell.backtesting.plan import BacktestPlan, BacktestSplits, time_blocks
 from foretell.backtesting.scoring import other_answers, score_rows
+from foretell.backtesting.verdict import compare
 from foretell.base.errors import ForetellError
 from foretell.data.clock import Clock
 from foretell.data.rows import Rows, Side, cut_point
@@ -22,7 +23,7 @@ _SIDES: tuple[Side, ...] = ("object", "subject")
 def run(plan: BacktestPlan) -> Report:
     """Fit on the first 80% of the events, choose settings on the next 1%, and test on the 10% after that."""
     splits = _splits(plan)
-    scores = []
+    scores, reciprocal = [], {}
     for label, settings in plan.with_baselines("popularity"):
         model = plan.fit(label, settings, splits, "predict")
         with plan.timing(label, "test"):
@@ -31,6 +32,7 @@ def run(plan: BacktestPlan) -> Report:
             asked = rows._replace(time=np.full(rows.size, np.floor(model.store.history.latest) + 1))
             found = [score_rows(model, asked, side, other_answers(asked, asked, side, False))[0] for side in _SIDES]
         rank = pl.concat(found)["raw"].to_numpy()
+        reciprocal[label] = 1 / rank
         shares = {"mrr": 1 / rank, **{f"recall@{k}": (rank <= k).astype(float) for k in _RECALL_AT}}
         scores.append({"model": label, "queries": len(rank), **summarise(shares, time_blocks(np.tile(rows.time, 2)))})
     protocol = (
@@ -41,7 +43,10 @@ def run(plan: BacktestPlan) -> Report:
         "Ranks are raw, and ties take the mean rank. These scores cannot be compared with those of a rolling backtest.",
         "Margins are 95% intervals, over up to 30 stretches of the test period.",
     )
-    return Report("Backtest of new links, frozen", protocol, {"Scores": pl.DataFrame(scores), "Cost": plan.costs()})
+    groupings = [np.tile(each, 2) for each in (rows.subject, pair_keys(rows))]
+    verdict = compare(reciprocal, "MRR", rows.size, "new links", [*groupings, time_blocks(np.tile(rows.time, 2))])
+    tables = {"Scores": pl.DataFrame(scores), "Cost": plan.costs()}
+    return Report("Backtest of new links, frozen", protocol, tables, verdict)
 
 
 def _splits(plan: BacktestPlan) -> BacktestSplits:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import BacktestPlan, BacktestSplits, reveal
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, reveal, time_blocks
+from foretell.backtesting.verdict import compare
 from foretell.base.arrays import Bools, Floats, Ints, ranks_within
 from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.data.rows import OPEN, Rows
@@ -26,6 +27,7 @@ _MODES = {
     "frozen": "Each subject's first set in the test period is forecast from the events before that period.",
 }
 _LAST_SETS = "Each test subject's last set is forecast from its earlier ones, which the fit has not seen."
+_JUDGED_LENGTH = 10  # the verdict is on the list length nearest to this
 _REPORTED_RELATIONS = 5  # the commonest relations also get scores of their own
 
 
@@ -46,12 +48,14 @@ def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | No
     splits = plan.by_time() if shared_clock else _by_subject(plan)
 
     found: dict[str, list[Any]] = {}
+    recalls, judged = {}, min(lengths, key=lambda length: abs(length - _JUDGED_LENGTH))
     for place, (label, settings) in enumerate(plan.with_baselines("recency", "frequency", "popularity", "transitions")):
         model = plan.fit(label, settings, splits, "next_set")
         with plan.timing(label, "test"):
             cases = _later_sets(model, splits, mode) if shared_clock else _last_sets(model, splits)
             outcomes = {name: _ask(model, some.take(plan.sampled(some.size)), lengths[-1]) for name, some in cases}
         whole = outcomes.pop(None)
+        recalls[label] = whole.recalls(judged)
         tables = {"Scores": list(whole.scores(lengths)), "Repeat and new items": list(whole.scores_by_repeat(lengths))}
         tables["By relation"] = [{"relation": name} | row for name, o in outcomes.items() for row in o.scores(lengths)]
         if place < len(plan.models):
@@ -69,7 +73,11 @@ def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | No
         "A repeat is an item that the subject has had before. `listed` is that kind's share of the lists.",
         "Scores are means over sets. Margins are 95% intervals, over subjects.",
     )
-    return Report(f"Backtest of next_set{f', {mode}' * shared_clock}", protocol, frames | {"Cost": plan.costs()})
+    queries = whole.examples.queries
+    groupings = queries.subject, time_blocks(queries.time) if shared_clock else None
+    verdict = compare(recalls, f"recall@{judged}", queries.size, "test sets", groupings)
+    title = f"Backtest of next_set{f', {mode}' * shared_clock}"
+    return Report(title, protocol, frames | {"Cost": plan.costs()}, verdict)
 
 
 class _ListedItems(NamedTuple):
@@ -88,6 +96,9 @@ class _ListedItems(NamedTuple):
     def scores(self, lengths: list[int]) -> Iterator[dict[str, Any]]:
         for k in lengths:
             yield self._summary(self.hit, self.examples.sizes, k)
+
+    def recalls(self, k: int) -> Floats:
+        return set_scores(self.query, ranks_within(self.query), self.hit, self.examples.sizes, k)["recall"]
 
     def scores_by_repeat(self, lengths: list[int]) -> Iterator[dict[str, Any]]:
         """The scores for items that the subject has had before, and for new ones."""

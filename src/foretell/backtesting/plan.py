@@ -31,7 +31,8 @@ class BacktestSplits(NamedTuple):
             return f"{len(events):,} rows" + (f" ({times.min()!s} to {times.max()!s})" if events.timed else "")
 
         middle = "" if self.validation is None else f", with {part(self.validation)} for validation"
-        return f"Fitted on {part(self.train)}{middle}, tested on {part(self.test)}."
+        plain = " It is a plain fit, with no validation set." * (self.validation is None)
+        return f"Fitted on {part(self.train)}{middle}, tested on {part(self.test)}.{plain}"
 
 
 @dataclass(frozen=True)

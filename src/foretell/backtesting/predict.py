@@ -7,6 +7,7 @@ import polars as pl
 
 from foretell.backtesting.plan import BacktestPlan, reveal, time_blocks, with_model_column
 from foretell.backtesting.scoring import other_answers, parse_sides, score_rows
+from foretell.backtesting.verdict import compare
 from foretell.base.errors import choose
 from foretell.graph.lookup import have_happened
 from foretell.metrics.intervals import summarise
@@ -35,7 +36,7 @@ def run(
     splits = plan.by_time()
     asked = parse_sides(sides or ("both" if splits.test.has_relations else "object"))
     sampled = plan.sampled(len(splits.test))
-    scores, reliabilities = [], []
+    scores, reliabilities, reciprocal = [], [], {}
     for place, (label, settings) in enumerate(plan.with_baselines("recency", "frequency")):
         model = plan.fit(label, settings, splits, "predict")
         with plan.timing(label, "test"):
@@ -45,6 +46,7 @@ def run(
             found = [score_rows(model, rows, side, other_answers(rows, true, side, undirected)) for side in asked]
         outcomes, forecasts = (pl.concat(part) for part in zip(*found, strict=True))
         rank = outcomes["raw" if raw else "filtered"].to_numpy()
+        reciprocal[label] = 1 / rank
         times = np.tile(rows.time, len(asked))
         repeat = np.tile(have_happened(model.store.history, rows), len(asked))
         for events, among in (("all", np.ones_like(repeat)), ("repeats", repeat), ("first-time", ~repeat)):
@@ -70,4 +72,6 @@ def run(
         "Reliability": pl.concat(reliabilities),
         "Cost": plan.costs(),
     }
-    return Report(f"Backtest of predict, {mode}", protocol, tables)
+    groupings = time_blocks(times), np.tile(rows.subject, len(asked)), np.tile(sampled, len(asked))
+    verdict = compare(reciprocal, "MRR", len(sampled), "test events", groupings)
+    return Report(f"Backtest of predict, {mode}", protocol, tables, verdict)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.plan import BacktestPlan, reveal, with_model_column
+from foretell.backtesting.verdict import compare
 from foretell.base.arrays import Floats
 from foretell.base.errors import ForetellError
 from foretell.base.progress import track
@@ -17,7 +18,7 @@ from foretell.forecaster.queries import as_series, resolve, resolve_times
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_times, next_times
 from foretell.graph.triples import lower_first
-from foretell.metrics.probabilities import average_precision, brier_skill, reliability
+from foretell.metrics.probabilities import average_precision, brier_skill, brier_skills, reliability
 from foretell.results.report import Report
 from foretell.tasks.when.hazard import usual_chance
 
@@ -34,7 +35,7 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
         at: When to ask. By default, from the start of the test period, a horizon or more apart.
     """
     splits = plan.by_time()
-    scores, reliabilities, errors = [], [], []
+    scores, reliabilities, errors, skills = [], [], [], {}
     for label, settings in plan.with_baselines():
         model = plan.fit(label, settings, splits, "when")
         store = model.store
@@ -47,6 +48,7 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
         waits = next_times(history.index, cases) - cases.time
         with plan.timing(label, "test"):
             chance, low, high, _, _ = _forecasts(model, cases, horizon)
+        skills[label] = brier_skills(chance, waits < horizon)
         judged = cases.time + high <= history.latest  # decided by the forecast alone, so it favours no outcome
         covered = (waits[judged] >= low[judged]) & (waits[judged] < high[judged] + 1)
         intervals = {"intervals": int(judged.sum()), "coverage": float(covered.mean()) if judged.any() else None}
@@ -78,7 +80,9 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
         "Time error": pl.DataFrame(errors),
         "Cost": plan.costs(),
     }
-    return Report("Backtest of when", protocol, tables)
+    skills[_BASELINE] = brier_skills(usual_chance(history, cases, horizon), waits < horizon)
+    verdict = compare(skills, "Brier skill", int(np.sum(waits < horizon)), "events", [cases.subject, cases.time])
+    return Report("Backtest of when", protocol, tables, verdict)
 
 
 def _schedule(model: Forecaster, test: Rows, within: Duration | None, at: Any) -> tuple[float, Floats]:

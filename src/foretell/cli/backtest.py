@@ -1,12 +1,13 @@
 """`foretell backtest`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import foretell as ft
 from foretell.cli import options as opt
-from foretell.cli.output import show_result
+from foretell.cli.output import show_result, tell
 from foretell.cli.sources import ReadingFlags, reads_events
 
 
@@ -29,6 +30,8 @@ def backtest(
     test: Annotated[list[str] | None, _protocol("A file to score on. DATA is then all for training.")] = None,
     split: Annotated[tuple[float, float] | None, _protocol("The shares for training and validation.")] = None,
     sample: Annotated[int | None, _protocol("Score only this many test cases.")] = None,
+    plain: Annotated[bool, _protocol("Fit with no validation set, as `foretell fit` does.", "--plain")] = False,
+    name: Annotated[str | None, _protocol("What the report calls the data.")] = None,
     mode: Annotated[str | None, _protocol("predict, next_set: rolling or frozen history.")] = None,
     sides: Annotated[str | None, _protocol("predict, facts: both, object, subject or relation.")] = None,
     raw: Annotated[bool, _protocol("predict: count other true answers as misses.", "--raw")] = False,
@@ -63,8 +66,14 @@ def backtest(
         split=split,
         sample=sample,
         seed=seed,
-        **{name: value for name, value in given.items() if value not in (None, [])},
+        plain=plain,
+        name=name or (Path(data[0]).name if len(data) == 1 else None),
+        **{option: value for option, value in given.items() if value not in (None, [])},
     )
-    show_result(report, report.tables, output, title=report.title, protocol=report.protocol)
+    about: dict[str, Any] = {"verdict": report.verdict, "comparisons": [each._asdict() for each in report.comparisons]}
+    about |= {"title": report.title, "data": report.data, "protocol": report.protocol}
+    show_result(report, report.tables, output, **about, definitions=report.definitions)
+    if output == opt.Format.csv:
+        tell(report.verdict)
     if html:
         report.save(html)

@@ -25,8 +25,12 @@ def reliability(forecast: Floats, happened: Bools) -> pl.DataFrame:
 
 def brier_skill(forecast: Floats, happened: Bools) -> float:
     """1 − the Brier score over that of the observed base rate. NaN where all outcomes are the same."""
-    variance = float(np.var(happened))
-    return 1 - float(np.mean((forecast - happened) ** 2)) / variance if variance else np.nan
+    return float(np.mean(brier_skills(forecast, happened)))
+
+
+def brier_skills(forecast: Floats, happened: Bools) -> Floats:
+    """For each case, the value whose mean is the Brier skill."""
+    return 1 - (forecast - happened) ** 2 / (float(np.var(happened)) or np.nan)
 
 
 def average_precision(forecast: Floats, happened: Bools) -> float:
