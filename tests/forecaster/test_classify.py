@@ -36,7 +36,7 @@ def model():
 
 def test_every_other_node_gets_its_label(model):
     answer = model.classify(truth(range(6)))
-    assert answer.columns == ["node", "label", "probability", "time", "in_sample", "unknown"]
+    assert answer.columns == ["node", "label", "probability", "time", "in_sample", "unknown", "until"]
     assert sorted(answer["node"].cast(int)) == list(range(6, 60))
     assert accuracy(answer) > 0.9
 

@@ -107,7 +107,7 @@ def reveal(model: Forecaster, *parts: Events | None) -> None:
     """Add events to a model's history. Each question still sees only those before its own time."""
     for events in parts:
         if events is not None:
-            model.update(events)
+            model.store.append(events)
 
 
 def time_blocks(times: np.ndarray) -> Ints | None:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import polars as pl
     from rich.console import RenderableType
 
-_SAID_ONCE = ("query", "time", "in_sample", "unknown")
+_SAID_ONCE = ("query", "time", "in_sample", "unknown", "until")
 
 
 def show(frame: "pl.DataFrame", output: Format) -> None:
@@ -34,6 +34,8 @@ def show(frame: "pl.DataFrame", output: Format) -> None:
         display(table(frame.drop(*same, *(name for name in empty if frame[name].null_count() == frame.height))))
         if same.get("time") is not None:
             tell(f"As of {cell(same['time'], 'time')}.")
+            if same.get("until") not in (None, same["time"]):
+                tell(f"The history ends at {cell(same['until'], 'time')}. What happened since then is unknown.")
             if same.get("in_sample"):
                 tell("The weights were fitted on events from this time or later, so this is no true forecast.")
         if same.get("unknown"):

@@ -29,6 +29,7 @@ class StoredObject(NamedTuple):
     content: Any
     counts: tuple[int, int, int] | None = None
     """For a history: how many events, entities and relations it has."""
+    until: float = 0.0
 
 
 class ObjectSender:
@@ -67,6 +68,8 @@ class ObjectSender:
             elif stored is None or stored.counts != _counts(value):
                 content = ray.put((value.layout, value.scales, value.calendar, tuple(value.rows), value.sets))
                 stored = StoredObject(stored.name if stored else uuid.uuid4().hex, content, _counts(value))
+            if isinstance(value, History):
+                stored = stored._replace(until=value.until)
             self._sent[key] = weakref.ref(value, lambda _: self._sent.pop(key, None)), stored
             return stored
 
@@ -119,6 +122,7 @@ def _history(stored: StoredObject) -> History:
         new = slice(len(history), None)
         history.reserve(*stored.counts[1:])
         history.append(Rows(*columns).take(new), sets[new])
+    history.until = stored.until
     _histories[stored.name] = history
     return history
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from foretell.base.arrays import Ints
@@ -63,11 +64,18 @@ class FittedModel:
         raise cannot_answer(self.name, task, self.training.data, self.training.obstacles)
 
     def _marks(self, asked: ResolvedQueries, query: Ints) -> list[pl.Series]:
-        """The closing columns of every answer: `time`, `in_sample` and `unknown`."""
+        """The closing columns of every answer: `time`, `in_sample`, `unknown`, and `until`, where its evidence ends."""
+        ends = np.minimum(asked.ticks, asked.rows.time)
+        until = asked.times if np.array_equal(ends, asked.ticks) else self.store.clock.times(ends)
+        time, until = (
+            times.new_from_index(0, len(query)) if asked.rows.size == 1 else times.gather(query)
+            for times in (asked.times, until)
+        )
         return [
-            asked.times.new_from_index(0, len(query)) if asked.rows.size == 1 else asked.times.gather(query),
+            time,
             pl.Series("in_sample", asked.ticks[query] <= self.training.until),
             pl.Series("unknown", asked.fallback[query]),
+            until.alias("until"),
         ]
 
 

@@ -19,7 +19,10 @@ from foretell.tasks.fitting import Validation
 
 MAX_EVENTS = 200_000_000
 
+KEPT = "column."
+
 _NO_RELATION = ""
+_SOURCE = ("time", "row", "file")
 _LOOSE_BATCHES = 64
 
 
@@ -130,12 +133,29 @@ class EventStore:
         """Each event's exact `time`, and its `row` and `file` in the source, in the history's order."""
         return self.history.view("origins", lambda *_: _stacked(self._origins + self._loose))
 
+    @property
+    def columns(self) -> list[str]:
+        """The names of the kept columns."""
+        return [name.removeprefix(KEPT) for name in self.origins.columns if name.startswith(KEPT)]
+
+    def column(self, name: str) -> pl.Series:
+        """A kept column, in the history's order. It is null for events that came without it."""
+        if KEPT + name not in self.origins:
+            kept = f"It has: {', '.join(self.columns)}." if self.columns else "It has none."
+            raise ForetellError(
+                f"The model has no column {name!r}. {kept} To keep one, read the events with "
+                f"columns=[{name!r}] (--columns {name}) and fit again."
+            )
+        return self.origins[KEPT + name].alias(name)
+
     def table(self, numbers: Ints) -> pl.DataFrame:
         """The events with these numbers, in the user's names and times, with their `row` and `file`."""
-        rows = self.history.rows.take(numbers)
+        rows, origins = self.history.rows.take(numbers), self.origins
         names = [self.names(side, getattr(rows, side)) for side in NAMES]
         labels = [column for side in NAMES for column in self.labels(side, getattr(rows, side))]
-        return pl.DataFrame([*names, *self._zoned(self.origins[numbers]), *labels])
+        return pl.DataFrame(
+            [*names, *self._zoned(origins[[name for name in _SOURCE if name in origins]][numbers]), *labels]
+        )
 
     def events(self) -> Events:
         """All events, as `read` would give them."""
@@ -238,7 +258,9 @@ def _origin(events: Events) -> pl.DataFrame:
     time = table["time"]
     if isinstance(time.dtype, pl.Datetime) and time.dtype.time_zone:
         time = time.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    return pl.DataFrame([time, table["row"], *([table["file"].cast(pl.Categorical)] if "file" in table else [])])
+    file = [table["file"].cast(pl.Categorical)] if "file" in table else []
+    kept = [table[name] for name in table.columns if name == "key" or name.startswith(KEPT)]
+    return pl.DataFrame([time, table["row"], *file, *kept])
 
 
 def _stacked(batches: list[pl.DataFrame]) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """`History`: every event that a model has been told, and who was known when."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, Literal, TypeVar
@@ -11,6 +12,7 @@ from foretell.data.clock import Calendar
 from foretell.data.events import Layout
 from foretell.data.rows import TIMELESS, UNKNOWN, Rows, Side
 from foretell.graph.index import Index, empty_index, extended, first_times
+from foretell.graph.scales import OPENING, opening_times, record_start
 
 T = TypeVar("T")
 
@@ -20,6 +22,11 @@ DataKind = Literal["events", "mixed", "sequences", "facts"]
 NO_SET = -1
 
 _FEW = 100_000  # events; after more at once, sorting all first times again is cheaper than keeping them sorted
+
+
+def tick_after(time: float) -> float:
+    """Where a record ends by default, if its latest event is at `time`."""
+    return 0.0 if time <= TIMELESS else max(math.floor(time) + 1.0, math.nextafter(time, math.inf))
 
 
 class KnownIds:
@@ -82,6 +89,13 @@ class History:
         self.scales = scales
         self.calendar = calendar
         self.earliest, self.latest = np.inf, -np.inf
+        """`earliest` is where the record begins. A few lone times may lie far before it: see `first`."""
+        self.until = 0.0
+        """The record is complete before this tick. What comes from then on is unknown, and no silence.
+
+        `append` moves it past its rows. It may be set later, for a silence, or earlier, for a day that still runs.
+        """
+        self._first_times: Floats = np.empty(0)
         self.facts = 0
         entities = KnownIds()
         self.known_ids: dict[Side, KnownIds] = {
@@ -129,9 +143,9 @@ class History:
         return int(not self.layout.undirected)
 
     @property
-    def until(self) -> float:
-        """The record is complete before this tick. What comes from then on is unknown, and no silence."""
-        return 0.0 if self.latest <= TIMELESS else max(np.floor(self.latest) + 1, np.nextafter(self.latest, np.inf))
+    def first(self) -> float:
+        """The time of the first timed event, even a stray one."""
+        return float(self._first_times.min(initial=np.inf))
 
     def as_of(self, times: Floats) -> Floats:
         """Where the evidence stands for questions at `times`: at `until` at the latest.
@@ -189,8 +203,12 @@ class History:
             self._columns[place][first:end] = values
         self._size = end
         rows = self.rows.take(slice(first, end))
-        self.earliest = float(rows.time.min(where=rows.time > TIMELESS, initial=self.earliest))
-        self.latest = max(self.latest, float(rows.time.max()))
+        if len(self._first_times) < OPENING or rows.time.min() < self._first_times[-1]:
+            self._first_times = opening_times(np.concatenate([self._first_times, rows.time]))
+            self.earliest = record_start(self._first_times)
+        if (latest := float(rows.time.max())) > TIMELESS:
+            self.until = tick_after(latest) if self.latest <= TIMELESS else max(self.until, tick_after(latest))
+        self.latest = max(self.latest, latest)
         self.facts += int(np.count_nonzero(rows.time == TIMELESS))
         for side, known_ids in self.known_ids.items():
             known_ids.note(getattr(rows, side), rows.time)
@@ -198,10 +216,15 @@ class History:
             self._index = extended(self._index, rows, first)
 
     def like(self, rows: Rows, sets: Ints | None = None) -> "History":
-        """Another history, with the same ids and scales, that holds just `rows`."""
+        """Another history, with the same ids and scales, that holds just `rows`.
+
+        If they end where this one does, it has the same `until`.
+        """
         other = History(self.layout, self.scales, self.calendar)
         other.reserve(self.entities, self.relations)
         other.append(rows, sets)
+        if other.latest == self.latest:
+            other.until = self.until
         return other
 
     def as_known(self, rows: Rows) -> Rows:

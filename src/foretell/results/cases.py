@@ -214,4 +214,4 @@ def _readable(frame: pl.DataFrame) -> pl.DataFrame:
     }
     frame = frame.with_columns(expression for name, expression in joined.items() if name in frame)
     empty = [name for name in ("fact",) if name in frame and frame[name].is_null().all()]
-    return frame.drop("time", "in_sample", "unknown", *empty, strict=False)
+    return frame.drop("time", "in_sample", "unknown", "until", *empty, strict=False)
