@@ -118,9 +118,9 @@ def _embedded(history: History) -> Ints:
     rows, size = history.rows, history.entities
     counts = np.bincount(rows.subject, minlength=size) + np.bincount(rows.object, minlength=size)
     busiest = np.argsort(-counts, kind="stable")[: min(MOST_EMBEDDED, np.count_nonzero(counts >= _LEAST_EVENTS))]
-    busiest = np.zeros(size, np.int32)
-    busiest[busiest] = np.arange(1, len(busiest) + 1)
-    return busiest
+    numbers = np.zeros(size, np.int32)
+    numbers[busiest] = np.arange(1, len(busiest) + 1)
+    return numbers
 
 
 def _mixture(history: History, statistics: EventStatistics, queries: Rows, for_relation: bool) -> Floats:
