@@ -10,7 +10,7 @@ import numpy as np
 
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel
-from foretell.data.rows import OPEN, TIMELESS, Rows
+from foretell.data.rows import OPEN, TIMELESS, UNKNOWN, Rows
 from foretell.graph.chains import Chains, before, empty_chains, insert
 from foretell.graph.history import NO_SET, History, KnownIds
 from foretell.graph.index import key
@@ -82,6 +82,18 @@ def participants(history: History) -> SetParticipants:
         return found
 
     return history.view("set participants", build, history.sizes)
+
+
+def barred_self(history: History, queries: Rows) -> Ints:
+    """Each query's subject if nobody has met themselves before its time, and otherwise UNKNOWN."""
+
+    def build(stale: float | None, seen: int) -> float:
+        rows, _ = set_events(history, np.arange(seen, len(history), dtype=np.int32))
+        return float(rows.time.min(where=rows.subject == rows.object, initial=np.inf if stale is None else stale))
+
+    first = history.view("first self-loop", build)
+    met = first < (np.inf if history.kind == "sequences" else queries.time)
+    return np.where(met | (queries.subject < 0), np.int32(UNKNOWN), queries.subject)
 
 
 def set_events(history: History, numbers: Ints) -> tuple[Rows, Ints]:

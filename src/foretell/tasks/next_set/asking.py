@@ -1,4 +1,4 @@
-"""From a model's chances to each query's likeliest items, in clip_chances memory and on all cores."""
+"""From a model's chances to each query's likeliest items, in bounded memory and on all cores."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from foretell.base.workers import cluster_map
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
 from foretell.graph.ranking import PADDING, Allowed, Ranking, TopK, top_k
-from foretell.graph.sets import participants, sequences
+from foretell.graph.sets import barred_self, participants, sequences
 from foretell.tasks.next_set.popularity import popularity
 from foretell.tasks.next_set.protocol import Inclusion, ItemPrior, SetForecaster
 
@@ -35,7 +35,7 @@ def next_items(
         inclusion = model.include(history, some)
 
         def allowed(positions: Ints, items: Ints) -> Bools:
-            result = _possible(history, some.take(positions), items)
+            result = possible(history, some.take(positions), items)
             return result if barred is None else result & ~barred(which[positions], items)
 
         found = _likeliest(inclusion, model.catalogue, history, some, k, allowed)
@@ -54,12 +54,12 @@ def clip_chances(chances: Floats) -> Floats:
     return np.clip(chances, _LEAST, _MOST, dtype=np.float32)
 
 
-def _possible(history: History, queries: Rows, items: Ints) -> Bools:
-    """Which of `items` [Q, P] have been in a set, under the query's relation if it has one."""
+def possible(history: History, queries: Rows, items: Ints) -> Bools:
+    """Which of `items` [Q, P] have been in a set, under the query's relation if it has one, and may be in this one."""
     # Positions do not order one subject's sets against another's, so there the weights may name any item.
     unordered = history.kind == "sequences"
     times = np.full(queries.size, np.inf) if unordered else queries.time
-    known = participants(history).items.knows(items, times[:, None])
+    known = participants(history).items.knows(items, times[:, None]) & (items != barred_self(history, queries)[:, None])
     chosen = np.flatnonzero(queries.relation >= 0)
     if history.relations > 1 and len(chosen):
         asked = queries._replace(time=times).take(chosen)

@@ -84,6 +84,11 @@ class SetCorpus:
             raise Unsupported("No subject has more than one set, so nothing shows what follows a set.")
         return cls(found, owners, examples)
 
+    @property
+    def two_kinds(self) -> bool:
+        """Whether items are hardly ever subjects too, as with cases and steps, or customers and products."""
+        return bool(np.isin(self.examples.items, self.owners.subject).mean() < 0.02)
+
 
 def with_validation(job: FitJob) -> History:
     """The job's history, followed by its validation rows."""

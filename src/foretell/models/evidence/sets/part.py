@@ -32,6 +32,8 @@ class SetEvidence:
     inclusion_head: InclusionHead | None
     """None where there were too few sets to train a head."""
     candidates: int
+    answers_next: bool
+    """Whether the next object is a question for this part: on each subject's own clock, or if objects do not act."""
 
     @classmethod
     def fit(cls, settings: Evidence, job: FitJob) -> Self:
@@ -40,7 +42,9 @@ class SetEvidence:
         encoder = Encoder.of(corpus.examples, corpus.sequences.by_relation)
         inclusion_head = fit_inclusion_head(settings, history, corpus, encoder, job.seed)
         tables = SetStatistics.count(corpus.sequences, corpus.owners, history.kind != "sequences")
-        return cls(tables, encoder, inclusion_head, settings.candidates)
+        return cls(
+            tables, encoder, inclusion_head, settings.candidates, history.kind == "sequences" or corpus.two_kinds
+        )
 
     @property
     def catalogue(self) -> ItemPrior:

@@ -18,7 +18,7 @@ def _head_serves_encoder(part: Any) -> bool:
 
 
 SETS = PartFormat(
-    revision=1,
+    revision=2,
     features=FEATURES.names,
     content=Record(
         statistics=Record(
@@ -37,5 +37,6 @@ SETS = PartFormat(
         .field("inclusion_head")
         .optional(),
         candidates=Whole(1, 1024),
+        answers_next=FLAG,
     ).where(_head_serves_encoder),
 )
