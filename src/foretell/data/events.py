@@ -8,6 +8,8 @@ import polars as pl
 
 NAMES: Final = ("subject", "relation", "object")
 COLUMNS = (*NAMES, "time")
+KEPT = "column."
+"""What stands before the name of a kept column in `Events.table`."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,15 @@ class Events:
 
     `table` has one row for each, in the order of the source:
 
-    - `subject`, `relation`, `object`: names, as String or Categorical. Only `relation` can be null, and then
-      it is null throughout.
-    - `time`: Date, Datetime (without a zone, or in UTC), Int64 or Float64. It is null for a fact, and has
+    - `subject`, `relation`, `object`: names, as String or Categorical. One that the events lack is null
+      throughout. Events without objects are bipartite, and only they can lack subjects.
+    - `time`: Date, Datetime (in the data's zone, if it has one), Int64 or Float64. It is null for a fact, and has
       the type Null if all rows are facts.
     - `row`: UInt32, the row's number in its source: from 1 in a file, counting the header, as an editor or a
       spreadsheet shows it, and from 0 in a table.
     - Where they apply: `file` (the source's name), `set` (a set id, as text), `label` (Boolean, whether the
-      fact is true).
+      fact is true), `key` (String, the event's own id, which no other row has).
+    - `column.NAME` for each kept column: Float64 for a number, String for a category, null where it is empty.
     """
 
     table: pl.DataFrame
@@ -66,10 +69,24 @@ class Events:
     def has_relations(self) -> bool:
         return self.table["relation"].null_count() < len(self)
 
+    @property
+    def has_subjects(self) -> bool:
+        return not len(self) or self.table["subject"].null_count() < len(self)
+
+    @property
+    def has_objects(self) -> bool:
+        return not len(self) or self.table["object"].null_count() < len(self)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The names of the kept columns."""
+        return tuple(name.removeprefix(KEPT) for name in self.table.columns if name.startswith(KEPT))
+
     def to_polars(self) -> pl.DataFrame:
-        """The columns `subject`, `relation`, `object` and `time`, and `set` and `label` where they apply."""
-        extras = [name for name in ("set", "label") if name in self.table]
-        return self.table.select(pl.col(NAMES).cast(pl.String), "time", *extras)
+        """`subject`, `relation`, `object` and `time`; `set`, `label` and `key` where they apply; the kept columns."""
+        extras = [name for name in ("set", "label", "key") if name in self.table]
+        kept = [self.table[KEPT + name].alias(name) for name in self.columns]
+        return self.table.select(pl.col(NAMES).cast(pl.String), "time", *extras, *kept)
 
     def filter(self, keep: pl.Expr | pl.Series) -> Self:
         """The events for which `keep` is true. They keep their row numbers."""

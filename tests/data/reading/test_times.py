@@ -76,7 +76,7 @@ def test_any_instant_survives_being_written(moments, pattern, count):
 
 @seeded
 @given(st.lists(st.tuples(MOMENTS, st.integers(-720, 840)), min_size=1, max_size=4), st.sampled_from([1, 40]))
-def test_mixed_offsets_become_utc(pairs, count):
+def test_mixed_offsets_keep_their_instants(pairs, count):
     moments = [moment.replace(tzinfo=timezone(timedelta(minutes=offset))) for moment, offset in pairs] * count
     assert times([moment.isoformat() for moment in moments]) == moments
     assert times(moments) == moments
@@ -173,7 +173,7 @@ def test_the_type_and_the_local_zone_do_not_matter():
 
 def test_a_time_zone_places_local_times():
     found = times(["2024-07-01 12:00", "2024-01-01 12:00", "2024-01-01 12:00Z"], time_zone="Europe/Paris")
-    assert [moment.hour for moment in found] == [10, 11, 12]
+    assert [moment.hour for moment in found] == [12, 12, 13]
     with pytest.raises(ft.ForetellError, match=r"row 0.*the clocks skipped it"):
         times(["2024-03-31 02:30:00"], time_zone="Europe/Paris")
     with pytest.raises(ft.ForetellError, match="Unknown time_zone"):

@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from foretell.base.errors import ForetellError
-from foretell.data.events import COLUMNS, NAMES, Events
+from foretell.data.events import COLUMNS, KEPT, NAMES, Events
 from foretell.data.reading.header import WORDS, words
 from foretell.data.reading.names import as_name, as_names, tidy
+from foretell.data.reading.numbers import amounts
 from foretell.data.reading.options import MAPPED, ROLES, Options
+from foretell.data.reading.patterns import has_clock
 from foretell.data.reading.presets import OPTIONAL_TIME
-from foretell.data.reading.sheet import BadValue, Sheet, nulls, repeated
-from foretell.data.reading.times import parse_column
+from foretell.data.reading.sheet import BadValue, Sheet, key, nulls, repeated
+from foretell.data.reading.times import Parsed, parse_column
 
 _TRUTH = {"true": True, "false": False}
 _LOOSE_TRUTH = _TRUTH | {"1": True, "0": False, "-1": False, "yes": True, "no": False, "t": True, "f": False}
@@ -44,7 +47,7 @@ class Draft:
             at = _position_of(error.value, self.columns[role])
             row = None if at is None else self.rows[at]
             where, column = "" if row is None else f", row {row}", self.sheet.name_of(self.positions[role])
-            error.field = role
+            error.field = role.removeprefix(KEPT)
             error.at(f"{self.sheet.title}{where}, column {column!r}", row)
             raise
 
@@ -60,7 +63,7 @@ def draft(sheet: Sheet, options: Options, beside: bool = False) -> Draft:
     if not len(rows):
         return result
     for role, values in result.columns.items():
-        if role not in ("time", "label"):
+        if role not in ("time", "label") and not role.startswith(KEPT):
             with result.locating(role):
                 result.columns[role] = tidy(values, sheet.escaped, options.missing)
     _drop_unused_roles(result)
@@ -69,22 +72,20 @@ def draft(sheet: Sheet, options: Options, beside: bool = False) -> Draft:
     for role in (*NAMES, "set"):
         if role in result.columns and result.columns[role].null_count():
             result.drop(result.columns[role].is_null(), f"empty {role}")
-    if "time_of_day" in positions and "time" in positions:
-        day, clock = as_names(result.columns["time"]), as_names(result.columns.pop("time_of_day"))
-        result.columns["time"] = day.str.strip_suffix("T00:00:00") + " " + clock
+    if "key" in positions and result.columns["key"].has_nulls():
+        row, column = result.rows.filter(result.columns["key"].is_null())[0], sheet.name_of(positions["key"])
+        raise ForetellError("The key is empty.", "key").at(f"{sheet.title}, row {row}, column {column!r}", row)
     return result
 
 
 def finish(draft: Draft, **settled: Any) -> Events:
     """Read a draft's times and truth values. `settled` holds options that other sources have decided."""
     sheet, options = draft.sheet, replace(draft.options, **settled) if settled else draft.options
-    found = {role: sheet.name_of(position) for role, position in draft.positions.items()}
+    found: dict[str, Any] = {
+        role: sheet.name_of(position) for role, position in draft.positions.items() if role in MAPPED
+    }
     if "time" in draft.columns and len(draft.rows):
-        times = draft.columns["time"]
-        with draft.locating("time"):
-            parsed = parse_column(
-                tidy(times, missing=options.missing) if _has_missing(times, options) else times, options
-            )
+        parsed = _times(draft, options)
         draft = replace(draft, columns=draft.columns | {"time": parsed.times})
         found |= parsed.found
         if parsed.note:
@@ -99,6 +100,10 @@ def finish(draft: Draft, **settled: Any) -> Events:
         _read_truth(draft)
     columns, count = draft.columns, len(draft.rows)
     table = {role: columns.get(role) for role in COLUMNS}
+    for role in ("subject", "object"):
+        if table[role] is None:
+            table[role] = repeated(None, count)
+            found |= {role: False, "bipartite": True, "undirected": None}
     if table["relation"] is None:
         constant = options.constant_relation and options.constant_relation.replace("{file}", _stem(sheet))
         table["relation"] = repeated(as_name(constant), count)
@@ -108,21 +113,40 @@ def finish(draft: Draft, **settled: Any) -> Events:
     table["row"] = draft.rows
     if sheet.file:
         table["file"] = repeated(sheet.file, count, pl.Categorical)
-    if "set" in columns:
-        table["set"] = columns["set"].cast(pl.String)
+    table |= {role: columns[role].cast(pl.String) for role in ("set", "key") if role in columns}
     if "label" in columns:
         table["label"] = columns["label"]
+    for name, kind in options.kept.items():
+        with draft.locating(KEPT + name):
+            values = columns[KEPT + name]
+            if kind == "category" or _has_missing(values, options):
+                values = tidy(values, sheet.escaped, options.missing).cast(pl.String)
+            table[KEPT + name] = values if kind == "category" else amounts(values, name)
     # A later file need not have the columns that were taken only because of their names.
     found = {name: value for name, value in found.items() if name not in ("set", "label") or options.names(name)}
     labels = _labels(columns) if sheet.labels is None else sheet.labels
-    return Events(
-        pl.DataFrame(table),
-        options.layout,
-        labels,
-        options.as_json() | found,
-        (*sheet.notes, *sheet.warnings),
-        dict(sheet.skipped),
-    )
+    # Next year's file needs its own year.
+    read = {name: value for name, value in (options.as_json() | found | {"year": None}).items() if value is not None}
+    layout = options.layout if "object" in columns else replace(options.layout, bipartite=True, undirected=False)
+    return Events(pl.DataFrame(table), layout, labels, read, (*sheet.notes, *sheet.warnings), dict(sheet.skipped))
+
+
+def _times(draft: Draft, options: Options) -> Parsed:
+    times, clock = draft.columns["time"], draft.columns.get("time_of_day")
+    with draft.locating("time"):
+        times = tidy(times, missing=options.missing) if _has_missing(times, options) else times
+        if clock is None:
+            return parse_column(times, options)
+        whole = has_clock(options.time_format or "")
+        days = Parsed(times) if whole else parse_column(times, replace(options, time_zone=None, instants=False))
+    dates = days.times.cast(pl.Date) if days.times.dtype.is_temporal() else days.times
+    joined = dates.cast(pl.String).str.strip_chars() + " " + clock.cast(pl.String)
+    try:
+        parsed = parse_column(joined, options if whole else replace(options, time_format=None, unit=None))
+    except BadValue as error:
+        with replace(draft, columns={"time_of_day": joined}).locating("time_of_day"):
+            raise error from None
+    return Parsed(parsed.times, {**days.found, **parsed.found}, days.note or parsed.note)
 
 
 def _positions(sheet: Sheet, options: Options, beside: bool) -> dict[str, int]:
@@ -130,22 +154,49 @@ def _positions(sheet: Sheet, options: Options, beside: bool) -> dict[str, int]:
     for role in MAPPED:
         if options.names(role):
             position = sheet.find(getattr(options, role))
+            if position is None and role == "key" and options.subject in ("subject", False):
+                position = sheet.find("key")  # a table with the standard names
             if position is not None:
                 positions[role] = position
             elif role != "time":
                 raise sheet.missing(role, getattr(options, role))
+    for name in options.kept:
+        if (position := sheet.find(name)) is None:
+            raise sheet.missing("columns", name)
+        positions[KEPT + name] = position
     for role in ROLES:
         if getattr(options, role) is None and not (role == "relation" and options.constant_relation):
             position = sheet.find(role)
             if position is not None and position not in positions.values():
                 positions[role] = position
-            elif role in ("subject", "object"):
-                raise sheet.missing(role, role)
-    if positions["subject"] == positions["object"]:
+    if options.subject is False:
+        positions.pop("object", None)
+    if clashes := [name for name in options.kept if name in (*COLUMNS, *positions)]:
+        raise ForetellError(
+            f"A kept column cannot be called {clashes[0]!r}. Give its position, or rename it.", "columns"
+        )
+    if "subject" not in positions or "object" not in positions:
+        _check_ends(sheet, options, positions)
+    elif positions["subject"] == positions["object"]:
         raise ForetellError(f"The subject and the object are the same column, {sheet.name_of(positions['object'])!r}.")
-    if "time" not in positions and options.time is not False:
+    elif "time" not in positions and options.time is not False:
         _check_timeless(sheet, options, positions, beside)
-    return dict(sorted(positions.items(), key=lambda item: MAPPED.index(item[0])))
+    return {role: positions[role] for role in (*MAPPED, *positions) if role in positions}
+
+
+def _check_ends(sheet: Sheet, options: Options, positions: dict[str, int]) -> None:
+    """Events may lack an object, or a subject too, where it is plain that no column was overlooked."""
+    others = [key(name) for position, name in enumerate(sheet.columns) if position not in positions.values()]
+    timed = "time" in positions or options.names("time")
+    for role in ("subject", "object"):
+        if role in positions or getattr(options, role) is False or options.subject is False:
+            continue
+        meant = role == "object" and options.names("subject") and not get_close_matches(role, others, cutoff=0.8)
+        if not timed or (role == "subject" and "object" in positions) or (others and not meant):
+            advice = f" Say which is the {role} with {role}=, or pass {role}=False if there is none."
+            raise sheet.missing(role, role, advice)
+    if "time" not in positions:
+        raise sheet.missing("time", options.time if options.names("time") else "time")  # type: ignore[arg-type]
 
 
 def _check_timeless(sheet: Sheet, options: Options, positions: dict[str, int], beside: bool) -> None:
@@ -166,9 +217,10 @@ def _check_timeless(sheet: Sheet, options: Options, positions: dict[str, int], b
 
 def _drop_unused_roles(draft: Draft) -> None:
     """A column that was taken only because of its name is let go if it does not hold what the name says."""
-    for role in ("relation", "set", "label"):
+    ends = ("object", "subject") if _is_own(draft.sheet) and "time" in draft.columns else ()
+    for role in ("relation", "set", "label", *ends):
         values = draft.columns.get(role)
-        if values is None or draft.options.names(role):
+        if values is None or draft.options.names(role) or (role == "subject" and "object" in draft.columns):
             continue
         if values.null_count() == len(values) or (role == "label" and not _is_truth(draft)):
             del draft.columns[role], draft.positions[role]
@@ -203,18 +255,22 @@ def _read_truth(draft: Draft) -> None:
 
 def _drop_clutter(draft: Draft) -> None:
     """Blank rows, and the headers of files that were pasted together."""
-    if draft.columns["subject"].null_count():
-        blank = draft.columns["subject"].is_null()
+    lead = "subject" if "subject" in draft.columns else "time"
+    if draft.columns[lead].null_count():
+        blank = draft.columns[lead].is_null()
         for values in draft.columns.values():
             blank &= values.is_null() | (values == "")
         draft.drop(blank, "empty row")
-    subject, target = (draft.sheet.columns[draft.positions[role]] for role in ("subject", "object"))
-    if subject and target and (repeats := draft.columns["subject"] == subject).any():
-        for role in draft.columns.keys() & {"relation", "object", "time"}:
-            repeats &= (
-                draft.columns[role].cast(pl.String).str.strip_chars() == draft.sheet.columns[draft.positions[role]]
-            )
+    names = {role: draft.sheet.columns[draft.positions[role]] for role in COLUMNS if role in draft.columns}
+    if all(map(names.get, names.keys() & {lead, "object"})) and (repeats := draft.columns[lead] == names[lead]).any():
+        for role, name in names.items():
+            repeats &= draft.columns[role].cast(pl.String).str.strip_chars() == name
         draft.drop(repeats, "repeated header")
+
+
+def _is_own(sheet: Sheet) -> bool:
+    """Whether this is what `Events.to_polars` gives, in which null marks what there is none of."""
+    return not sheet.gridded and sheet.columns[:4] == list(COLUMNS)
 
 
 def _has_missing(times: pl.Series, options: Options) -> bool:
@@ -228,9 +284,8 @@ def _may_be_serial(times: pl.Series, column: str | int) -> bool:
 def _settle_timeless(draft: Draft) -> None:
     """Rows with an empty time are skipped, unless they are meant as facts."""
     sheet, options, timeless = draft.sheet, draft.options, draft.columns["time"].is_null()
-    # This is what `Events.to_polars` gives, in which a null time marks a fact.
-    own = not sheet.gridded and sheet.columns[:4] == list(COLUMNS) and set(sheet.columns) <= set(ROLES)
-    if options.facts or own or (timeless.all() and not options.names("time")):
+    own = _is_own(sheet) and set(sheet.columns) <= {*ROLES, "key", *options.kept}
+    if "object" in draft.columns and (options.facts or own or (timeless.all() and not options.names("time"))):
         if not timeless.all() and sheet.implied is None:
             sheet.warnings.append(f"{int(timeless.sum()):,} rows have no time, and are read as facts.")
     else:

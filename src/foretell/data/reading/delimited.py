@@ -64,7 +64,8 @@ def _separator(head: list[str], options: Options) -> str:
             continue
         if named or width > 1:
             scores[separator] = named, even, widths[0] == width, count / len(widths), width
-    if head and key(head[0]) in header.KNOWN and not any(score[0] for score in scores.values()):
+    alone = bool(head) and key(head[0]) == key(options.time)
+    if alone or (head and key(head[0]) in header.KNOWN and not any(score[0] for score in scores.values())):
         return "\t"  # a single column, in which commas and spaces are part of the names
     return max(scores, key=lambda separator: scores[separator], default=",")
 

@@ -49,8 +49,9 @@ class Start:
 
 def named_header(rows: Sequence[Row], options: Options) -> int | None:
     """The index of the first row that holds the names of all the columns that were asked for."""
-    given = [getattr(options, role) for role in (*ROLES, *LABELS) if role != "time"]
-    given += [role for role in ("subject", "object") if getattr(options, role) is None]
+    given = [getattr(options, role) for role in (*ROLES, *LABELS) if role != "time" or options.subject is False]
+    if options.subject is None:
+        given += ["subject"] if options.object is not None else ["subject", "object"]
     wanted = {key(column) for column in given if isinstance(column, str) and not column.isdecimal()}
     if not wanted or options.header is False:
         return None

@@ -2,19 +2,23 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from foretell.base.errors import ForetellError
-from foretell.data.events import NAMES, Events, Layout
+from foretell.data.events import KEPT, NAMES, Events, Layout
 from foretell.data.reading.assemble import Draft, finish
 from foretell.data.reading.dates import DayOrderUnknown
+from foretell.data.reading.numbers import kind_of
 from foretell.data.reading.times import common_type
+from foretell.data.reading.zones import common_zone, in_zone
 
 
 def finish_together(parts: Sequence[Draft | Events]) -> list[Events]:
     """Read the times of several sources. A file whose dates fit both orders follows the others."""
+    _settle_kinds([part for part in parts if isinstance(part, Draft)])
     done: dict[int, Events] = {}
     undecided: dict[int, DayOrderUnknown] = {}
     for index, part in enumerate(parts):
@@ -37,35 +41,69 @@ def finish_together(parts: Sequence[Draft | Events]) -> list[Events]:
     return [done[index] for index in range(len(parts))]
 
 
+def _settle_kinds(drafts: Sequence[Draft]) -> None:
+    """A kept column is a number or a category in all sources alike."""
+    kinds = {}
+    for name in {name for draft in drafts for name, kind in draft.options.kept.items() if kind is None}:
+        kinds[name] = kind_of([draft.columns[KEPT + name] for draft in drafts if name in draft.options.kept])
+        if kinds[name] is None and any(len(draft.rows) for draft in drafts):
+            raise ForetellError(f"Column {name!r} is empty. Say what it will hold, as in columns=['{name}:number'].")
+    for draft in drafts if kinds else ():
+        columns = [f"{name}:{kind or kinds[name] or 'category'}" for name, kind in draft.options.kept.items()]
+        draft.options = replace(draft.options, columns=tuple(columns))
+
+
 def join(parts: Sequence[Events]) -> Events:
-    """One after another. Rows keep their numbers and their files."""
-    if len(parts) == 1:
-        return parts[0]
+    """One after another. Rows keep their numbers and their files, and of those with one key the last stays."""
+    events = parts[0] if len(parts) == 1 else _stacked(parts)
+    if "key" not in events.table or (last := events.table["key"].is_last_distinct()).all():
+        return events
+    replaced = Counter({"replaced by a later row with its key": len(events) - int(last.sum())})
+    return replace(events.filter(last), skipped=dict(Counter(events.skipped) + replaced))
+
+
+def _stacked(parts: Sequence[Events]) -> Events:
     skipped: Counter[str] = sum((Counter(part.skipped) for part in parts), Counter())
     notes = [note for part in parts for note in part.notes]
     # A file of labels alone comes first, since the others may have made up theirs.
     labelled = [part.labels for part in sorted(parts, key=lambda part: bool(len(part))) if part.labels is not None]
     titles = [_title(part, index) for index, part in enumerate(parts) if len(part)]
     parts = [part for part in parts if len(part)] or parts[:1]
-    related = {part.has_relations: title for part, title in zip(parts, titles, strict=False)}
-    if len(related) > 1:
-        raise ForetellError(
-            f"There are relations in {related[True]} and none in {related[False]}. "
-            "Read the second with constant_relation=, and pass the result."
-        )
+    _require_alike(parts, titles)
     times = [part.table["time"] for part in parts]
     kind = common_type(times, titles or ["the table"])
     if kind == pl.Datetime and any(column.dtype == pl.Date for column in times):
         notes.append("Some sources have dates and others instants. A date is read as its midnight.")
     coded = any(part.table.schema[role] == pl.Categorical for part in parts for role in NAMES)
     names = pl.col(NAMES).cast(pl.Categorical if coded else pl.String)
-    table = pl.concat(
-        [part.table.with_columns(names, pl.col("time").cast(kind)) for part in parts], how="diagonal_relaxed"
-    )
+    options = _options(parts)
+    if zone := common_zone(times, [part.options for part in parts]):
+        times = [in_zone(column, zone) if column.dtype.is_temporal() else column for column in times]
+        kind = in_zone(pl.Series(dtype=kind), zone).dtype
+        options |= {"time_zone": zone, "instants": True}
+    tables = [part.table.with_columns(names, time=time.cast(kind)) for part, time in zip(parts, times, strict=True)]
+    table = pl.concat(tables, how="diagonal_relaxed")
     if "label" in table:
         table = table.with_columns(pl.col("label").fill_null(True))
     labels = pl.concat(labelled).unique(["name", "role"], keep="first", maintain_order=True) if labelled else None
-    return Events(table, _layout(parts), labels, _options(parts), tuple(dict.fromkeys(notes)), dict(skipped))
+    return Events(table, _layout(parts), labels, options, tuple(dict.fromkeys(notes)), dict(skipped))
+
+
+def _require_alike(parts: Sequence[Events], titles: Sequence[str]) -> None:
+    def holds(part: Events) -> set[str]:
+        names = {"subjects": part.has_subjects, "relations": part.has_relations, "objects": part.has_objects}
+        names["keys"] = "key" in part.table
+        kept = {
+            f"{'numbers' if part.table[KEPT + name].dtype.is_float() else 'categories'} in {name!r}"
+            for name in part.columns
+        }
+        return {name for name in names if names[name]} | kept
+
+    held = dict(zip(titles, map(holds, parts), strict=False))
+    for what in sorted(set().union(*held.values())):
+        if len(found := {what in names: title for title, names in held.items()}) > 1:
+            advice = "Read the second with constant_relation=, and pass the result." if what == "relations" else ""
+            raise ForetellError(f"There are {what} in {found[True]} and none in {found[False]}. {advice}".strip())
 
 
 def _title(part: Events, index: int) -> str:

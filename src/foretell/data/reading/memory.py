@@ -1,7 +1,7 @@
 """Tables that are already in memory: polars, pandas, Arrow, and plain lists and dicts."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import date, datetime
+from datetime import date, datetime, timezone
 from typing import Any
 
 import polars as pl
@@ -56,8 +56,9 @@ def series_of(values: Any) -> pl.Series:
             pass
     values = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
     kinds = set(map(type, values)) - {type(None)}
-    if kinds == {datetime} and len({value.tzinfo for value in values if value}) > 1:
-        kinds = {object}
+    zones = {value.tzinfo for value in values if value} if kinds == {datetime} else set()
+    if len(zones) > 1 or any(isinstance(zone, timezone) and zone.utcoffset(None) for zone in zones):
+        kinds = {object}  # polars would turn them into UTC, and text keeps their offsets
     if kinds in ({str}, {int}, {float}, {bool}, {date}, {datetime}, {list}, {dict}):
         try:
             return pl.Series(values)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Literal, Self, get_args
 
-from foretell.base.errors import ForetellError, choose
+from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.data.events import COLUMNS, NAMES, Layout
 from foretell.data.reading.presets import PRESETS
 
@@ -15,9 +15,10 @@ Unit = Literal["s", "ms", "us", "ns", "d", "excel"]
 
 ROLES = (*COLUMNS, "set", "label")
 LABELS = tuple(f"{role}_label" for role in NAMES)
-MAPPED = (*ROLES, "time_of_day", *LABELS)
+MAPPED = (*ROLES, "key", "time_of_day", *LABELS)
 LAYOUT = ("clock", "undirected", "bipartite")
-TIMING = ("unit", "day_first", "time_format", "time_zone")
+TIMING = ("unit", "day_first", "time_format", "time_zone", "instants")
+KINDS = ("number", "category")
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -27,13 +28,15 @@ class Options:
     """How to read a source.
 
     Args:
-        subject: The column that says who acts.
+        subject: The column that says who acts. False for a list of times.
         relation: The column that says what they do, if there is one.
-        object: The column that says to whom or to what.
+        object: The column that says to whom or to what, if there is one.
         time: The column that says when. Without one, the rows are facts.
         time_of_day: The column of clock times, where `time` holds only the date.
         set: The column of set ids, such as an invoice number.
         label: The column that says whether a fact is true.
+        key: The column of each event's own id. A row with a known key replaces the earlier one.
+        columns: Other columns to keep. Each is a number or a category, as its values show or as in "zip:category".
         subject_label: The column of readable labels for coded subjects.
         relation_label: The column of readable labels for coded relations.
         object_label: The column of readable labels for coded objects.
@@ -42,8 +45,10 @@ class Options:
         facts: Keep rows with an empty time as facts. Otherwise they are skipped.
         unit: Numeric times count "s", "ms", "us", "ns" or "d" since 1970, or with "excel" are serial dates.
         day_first: Whether 01/02/2024 is 1 February. It is needed only if every date fits both orders.
-        time_format: A strftime pattern; "number" to keep 20191024 a number; or "compact" to make it a date.
-        time_zone: Where times without a UTC offset were taken, such as "Europe/Paris".
+        time_format: A `strptime` pattern; "number" to keep 20191024 a number; or "compact" to make it a date.
+        time_zone: The zone of the answers, and of times without a UTC offset, such as "Europe/Paris".
+        instants: Read a date as its midnight in `time_zone`.
+        year: The year of the first row, where times have none.
         clock: "subject" if times are only positions in each subject's own sequence.
         undirected: Subject and object are interchangeable.
         bipartite: Subjects and objects are separate kinds, so user 1 is not item 1.
@@ -63,6 +68,8 @@ class Options:
     time_of_day: Column = None
     set: Column = None
     label: Column = None
+    key: Column = None
+    columns: Sequence[str] = ()
     subject_label: Column = None
     relation_label: Column = None
     object_label: Column = None
@@ -73,6 +80,8 @@ class Options:
     day_first: bool | None = None
     time_format: str | None = None
     time_zone: str | None = None
+    instants: bool = False
+    year: int | None = None
     clock: Literal["global", "subject"] = "global"
     undirected: bool = False
     bipartite: bool = False
@@ -99,6 +108,8 @@ class Options:
             raise ForetellError("Events cannot be both undirected and bipartite: choose one of the two.")
         if options.constant_relation and options.names("relation"):
             raise ForetellError("Give either relation=, which is a column, or constant_relation=, not both.")
+        if options.subject is False and options.names("object"):
+            raise ForetellError("Events with one name have it as their subject: pass subject= in place of object=.")
         return options
 
     def names(self, role: str) -> bool:
@@ -112,13 +123,21 @@ class Options:
         return replace(self, **cleared)
 
     @property
+    def kept(self) -> dict[str, str | None]:
+        """The names of `columns`, and their kinds where those are settled."""
+        parts = (column.rpartition(":") for column in self.columns)
+        return dict(
+            (name, kind) if name and kind in KINDS else (name + colon + kind, None) for name, colon, kind in parts
+        )
+
+    @property
     def layout(self) -> Layout:
         return Layout(self.clock, self.undirected, self.bipartite)
 
     def as_json(self) -> dict[str, Any]:
         """The options that differ from the defaults."""
         changed = {name: value for name, value in vars(self).items() if value != _DEFAULTS[name]}
-        return changed | {"missing": list(self.missing)} if self.missing else changed
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in changed.items()}
 
 
 _DEFAULTS = {option.name: option.default for option in fields(Options)}
@@ -130,7 +149,7 @@ def _checked(name: str, value: Any) -> Any:
     if name not in _DEFAULTS:
         choose("reading option", name, _DEFAULTS, name)
     if name in (*MAPPED, "sheet"):
-        if (isinstance(value, str) and value) or (value is False and name not in ("subject", "object", "sheet")):
+        if (isinstance(value, str) and value) or (value is False and name != "sheet"):
             return value
         if isinstance(value, bool) or not hasattr(value, "__index__") or value < 0:
             raise ForetellError(f"{name}= takes a name, or a position from 0, not {value!r}.", name)
@@ -146,7 +165,11 @@ def _checked(name: str, value: Any) -> Any:
             return choose("clock", value, ("global", "subject"))
         case "preset":
             return choose("preset", value.lower(), PRESETS)
-        case "missing":
+        case "year":
+            return whole_number("year", int(value) if isinstance(value, str) and value.isdecimal() else value, 1, 9999)
+        case "missing" | "columns":
+            if isinstance(value, Mapping):
+                value = [f"{column}:{choose('kind', kind, KINDS, name)}" for column, kind in value.items()]
             return tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
         case "separator":
             value = _SEPARATORS.get(value, value)

@@ -24,6 +24,7 @@ from foretell.data.reading.memory import is_rows, table_sheet
 from foretell.data.reading.options import LABELS, LAYOUT, MAPPED, ROLES, TIMING, Options
 from foretell.data.reading.presets import KONECT_KINDS
 from foretell.data.reading.sheet import MissingColumn, Sheet
+from foretell.data.reading.zones import in_zone, zone_of
 
 P = ParamSpec("P")
 
@@ -65,7 +66,8 @@ def as_events(source: Any, like: Mapping[str, Any] | None = None, **options: Any
     """`source` itself if it is `Events`, and otherwise what `read` makes of it.
 
     `like` is the `options` of earlier events. A source with the same columns is read the same way, and one
-    with the standard column names works too. `options` override them.
+    with the standard column names works too. `options` override them: `key=False` and `columns=()` read rows
+    that lack those.
     """
     if isinstance(source, Events) and not options:
         return source
@@ -75,7 +77,7 @@ def as_events(source: Any, like: Mapping[str, Any] | None = None, **options: Any
 def read_parts(sources: Sequence[Any], given: Mapping[str, Any], like: Mapping[str, Any] | None = None) -> list[Events]:
     """The events of each source, with their times read alike."""
     given = {name: value for name, value in given.items() if value is not None}
-    attempts = _attempts(given, like) if given else _remembered_attempts(json.dumps(dict(like or {})))
+    attempts = _attempts(given, like) if given else _remembered_attempts(json.dumps(like and dict(like)))
     with ExitStack() as stack:
         groups = [list(_items(source, stack)) for source in sources]
         items = [item for group in groups for item in group]
@@ -85,7 +87,13 @@ def read_parts(sources: Sequence[Any], given: Mapping[str, Any], like: Mapping[s
         if "time" in given and drafts and not any(map(_has_time, parts)):
             draft(drafts[0].sheet, drafts[0].options)  # raises if the column that was named is nowhere
         finished = iter(zip(parts, finish_together(parts), strict=True))
-    return [_joined(list(islice(finished, len(group)))) for group in groups]
+    results = [_joined(list(islice(finished, len(group)))) for group in groups]
+    return results if like is None or "time_zone" in {**like, **given} else list(map(_in_utc, results))
+
+
+def _in_utc(events: Events) -> Events:
+    times = events.table["time"]
+    return replace(events, table=events.table.with_columns(in_zone(times, "UTC"))) if zone_of(times) else events
 
 
 def _joined(parts: Sequence[tuple[Draft | Events, Events]]) -> Events:
@@ -96,9 +104,8 @@ def _joined(parts: Sequence[tuple[Draft | Events, Events]]) -> Events:
         raise ForetellError(f"{sheets[0].title if sheets else 'The table'} has no events: {why}.")
     for warning in dict.fromkeys(warning for sheet in sheets for warning in sheet.warnings):
         notice(warning)
-    skipped: Counter[str] = Counter()
-    for sheet in sheets:
-        skipped.update(sheet.skipped)
+    earlier = sum((Counter(part.skipped) for part, _ in parts if isinstance(part, Events)), Counter[str]())
+    skipped = Counter(events.skipped) - earlier
     if skipped:
         notice(f"Read {len(events):,} rows and skipped {skipped.total():,}: {_reasons(skipped)}.")
     return events
@@ -120,20 +127,23 @@ def _remembered_attempts(like: str) -> list[Options]:
 
 def _attempts(given: Mapping[str, Any], like: Mapping[str, Any] | None) -> list[Options]:
     """The options to try on each source, in order: the earlier columns, and the standard ones."""
-    if not like:
+    if like is None:
         return [Options.of(given)]
-    carried = {name: like[name] for name in (*LAYOUT, *TIMING, "facts", "language") if name in like}
+    carried = {name: like[name] for name in (*LAYOUT, *TIMING, "facts", "language", "key", "columns") if name in like}
     if "preset" in given:
         return [Options.of(carried | dict(given))]
     overridden = {"relation": "constant_relation", "constant_relation": "relation"}
-    original = Options.of({name: like[name] for name in like if overridden.get(name) not in given} | dict(given))
+    ends = {"subject": "subject", "object": "object"}  # named, so that a source that lacks one is refused
+    remembered = {name: like[name] for name in like if overridden.get(name) not in given}
+    original = Options.of(({} if "preset" in like else ends) | remembered | dict(given))
     unlabelled = [original.unmapped(LABELS)] if any(map(original.names, LABELS)) else []
-    plain = carried | {role: False for role in ROLES if like.get(role) is False}
+    plain = carried | ends | {role: False for role in ROLES if like.get(role) is False}
     plain |= {role: role for role in ("relation", "time") if original.names(role)}
     if not original.constant_relation:
         standard = Options.of(plain | dict(given))
         # Positions fit any table, so they must not take one that has the standard names in another order.
-        return [standard, original] if isinstance(original.subject, int) else [original, *unlabelled, standard]
+        by_position = type(original.subject if original.names("subject") else original.time) is int
+        return [standard, original] if by_position else [original, *unlabelled, standard]
     constant = Options.of(plain | {"constant_relation": original.constant_relation} | dict(given))
     related = [] if "constant_relation" in given else [replace(constant, constant_relation=None, relation="relation")]
     return [*related, constant, original, *unlabelled]
@@ -173,7 +183,7 @@ def _part(item: Any, attempts: Sequence[Options], given: Mapping[str, Any], besi
         try:
             return draft(*_opened(item, options), beside)
         except MissingColumn as error:
-            errors.append((options.subject is None, error))
+            errors.append((options.subject in (None, "subject"), error))
     raise min(errors, key=lambda failure: failure[0])[1]
 
 

@@ -24,7 +24,13 @@ class BadValue(ForetellError):
 
     def __init__(self, value: object, problem: str) -> None:
         super().__init__(f"{shown(value)} {problem}")
-        self.value = value
+        self.value, self.complaint = value, problem
+
+
+def refuse(values: pl.Series, wrong: pl.Series, problem: str) -> None:
+    """Raise `BadValue` for the first of `values` that is `wrong`."""
+    if wrong.any():
+        raise BadValue(values.filter(wrong)[0], problem)
 
 
 def shown(value: object) -> str:
@@ -114,7 +120,7 @@ class Sheet:
         near = get_close_matches(key(column), {*map(key, names)} - {"subject", "object"}, n=1, cutoff=0.7)
         hint = f" Did you mean {next(name for name in names if key(name) == near[0])!r}?" if near else ""
         listed = ", ".join(map(shown, names[:70])) + (", ..." if len(names) > 70 else "")
-        purpose = f" Say which is the {role} with {role}=." if column == role else ""
+        purpose = f" Say which is the {role} with {role}=." if column == role and not advice else ""
         return MissingColumn(
             f"{self.title} has no column {column!r}.{hint} Its columns are: {listed}.{purpose}{advice}"
         )

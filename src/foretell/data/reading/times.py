@@ -3,26 +3,28 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any
 
 import polars as pl
 
 from foretell.base.errors import ForetellError
-from foretell.data.reading.dates import ISO, ZONE_ADVICE, in_zone, parse_dates
+from foretell.data.reading.dates import Written, parse_dates
 from foretell.data.reading.names import FEW, as_names
+from foretell.data.reading.numbers import NO_VALUE, NUMBER, as_numbers
 from foretell.data.reading.options import TIMING, Options
-from foretell.data.reading.sheet import BadValue, nulls
+from foretell.data.reading.patterns import parse_by
+from foretell.data.reading.sheet import BadValue, nulls, refuse
+from foretell.data.reading.zones import MIXED, ZONE_ADVICE, fitting_zone, in_zone, zone_of
 
-NO_TIME = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "null", "NULL", "None", "\\N", "-")
-"""Words that can be a name, but in a column of times can only mean that there is none."""
-
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?", re.ASCII)
 _DAY = 86_400_000_000  # in microseconds
 _MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1, "d": _DAY, "excel": _DAY}
 _EXCEL_EPOCH = 25_569  # 1970-01-01, counted from 1899-12-30
 _FIRST_DAY, _END_DAY = -719_162, 2_932_897  # the years 1 to 9999, which Python can show
-_COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+|\d{1,3}(,\d{3})+(\.\d+)?)([eE][-+]?\d+)?", re.ASCII)
+_COMPACT = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_NO_PATTERN = (None, "number", "compact")
+_LIKE_OTHERS = ", as the times before it are."
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ def parse_times(values: pl.Series, like: Mapping[str, Any] | None = None) -> pl.
     They are read like the time column of the `Events` whose `options` are `like`. ISO 8601 text always works.
     """
     options = Options.of({name: like.get(name) for name in (*TIMING, "clock")} if like else {})
-    return parse_column(values, options).times.alias(values.name)
+    times = parse_column(values, options).times
+    return (in_zone(times, "UTC") if zone_of(times) and not options.time_zone else times).alias(values.name)
 
 
 def parse_column(values: pl.Series, options: Options) -> Parsed:
@@ -48,7 +51,7 @@ def parse_column(values: pl.Series, options: Options) -> Parsed:
     if values.null_count() == len(values):
         return Parsed(nulls(len(values)))
     if kind in (pl.Date, pl.Datetime):
-        return Parsed(_moments(values, options))
+        return _moments(values, options)
     if kind.is_numeric():
         return _numbers(values, options)
     if kind == pl.Duration:
@@ -71,76 +74,64 @@ def _texts(values: pl.Series, options: Options, trimmed: bool = False) -> Parsed
             return _texts(values, options, trimmed=True)
         except BadValue:
             values = values.str.normalize("NFKC").str.strip_chars()
-            values = values.replace(list(NO_TIME), None)
+            values = values.replace(list(NO_VALUE), None)
             if values.null_count() == len(values):
                 return parse_column(values, options)
     first = values.first(ignore_nulls=True)
     assert isinstance(first, str)
-    if (formatted := _own_format(values, options)) is not None:
-        return formatted
-    if len(values) <= FEW and (quick := _few_iso(values)) is not None:
-        return Parsed(_moments(quick, options))
-    if _NUMBER.fullmatch(first):
-        return _numbers(_as_numbers(values), options)
-    times, day_first, note = parse_dates(values, options)
-    return Parsed(_moments(times, options), {} if day_first is None else {"day_first": day_first}, note)
+    if options.time_format not in _NO_PATTERN:
+        try:
+            return _placed(values, parse_by(values, str(options.time_format), options.year), options)
+        except BadValue as error:
+            if error.value != first or not _ISO.fullmatch(first):  # ISO text always works
+                raise
+    if len(values) <= FEW and (quick := _few_iso(values, options)) is not None:
+        return _moments(quick, options)
+    if NUMBER.fullmatch(first):
+        return _numbers(as_numbers(values, _LIKE_OTHERS), options)
+    return _placed(values, parse_dates(values, options), options)
 
 
-def _few_iso(values: pl.Series) -> pl.Series | None:
+def _few_iso(values: pl.Series, options: Options) -> pl.Series | None:
+    """The times of a question or a posted event, without the cost of a query."""
     texts = values.to_list()
-    if not all(text and ISO.fullmatch(text) and not re.search(r"\d{7}", text) for text in texts):
+    if not all(text and _ISO.fullmatch(text) and not re.search(r"\d{7}", text) for text in texts):
         return None
     try:
         if all(len(text) == 10 for text in texts):
             return pl.Series([date.fromisoformat(text) for text in texts])
         moments = [datetime.fromisoformat(text) for text in texts]
-        if all(moment.tzinfo for moment in moments):
-            return pl.Series([moment.astimezone(UTC) for moment in moments])
-    except (ValueError, OverflowError):
+    except ValueError:
         return None
-    return None if any(moment.tzinfo for moment in moments) else pl.Series(moments)
+    offsets = {moment.utcoffset() for moment in moments}
+    return pl.Series(moments) if len(offsets) == 1 and not any(offsets) else None
 
 
-def _own_format(values: pl.Series, options: Options) -> Parsed | None:
-    """The times by `time_format`, unless there is none or they are ISO text that it does not describe."""
-    pattern = options.time_format
-    if pattern in (None, "number", "compact"):
-        return None
-    kind = pl.Datetime if re.search(r"%[-_0]?[HIklTRXrcs+]", str(pattern)) else pl.Date
-    try:
-        times = values.str.strptime(kind, pattern, strict=False)
-    except pl.exceptions.PolarsError as error:
-        raise ForetellError(f"Cannot use time_format={pattern!r}: {str(error).splitlines()[0]}") from None
-    if times.null_count() == values.null_count():
-        return Parsed(_moments(times, options))
-    unread = values.filter(times.is_null() & values.is_not_null())[0]
-    if times.null_count() == len(times) and ISO.fullmatch(unread):
-        return None
-    raise BadValue(unread, f"does not fit time_format={pattern!r}.")
-
-
-def _as_numbers(values: pl.Series) -> pl.Series:
-    whole = values.cast(pl.Int64, strict=False)
-    if whole.null_count() == values.null_count():
-        return whole
-    plain = values
-    if len(commas := values.filter(values.str.contains(",", literal=True))):
-        if not commas.str.contains(r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$").all():
-            plain = values.str.replace(",", ".", literal=True)
-        elif commas.str.contains(r",.*[,.]").any():
-            return _as_numbers(values.str.replace_all(",", "", literal=True))
-        else:
-            raise BadValue(commas[0], "has a comma that may mark thousands or decimals. Write it without one.")
-    numbers = plain.cast(pl.Float64, strict=False)
-    unread = values.filter(values.is_not_null() & ~numbers.is_finite().fill_null(False))
-    if len(unread):
-        raise BadValue(unread[0], "is not a number, as the times before it are.")
-    return numbers
+def _placed(texts: pl.Series, written: Written, options: Options) -> Parsed:
+    """Written times in the zone that was given, or else in the one that their offsets show."""
+    times, offsets, day_first, note = written
+    if offsets is not None:
+        local, bare = times, offsets.is_null() & times.is_not_null()
+        ahead = (offsets * 60_000).cast(pl.Duration("ms")).cast(pl.Duration(getattr(local.dtype, "time_unit", "us")))
+        times = (local - ahead).dt.replace_time_zone("UTC")
+        zone = options.time_zone or fitting_zone(times, offsets)
+        if bare.any():
+            if not options.time_zone or zone == MIXED:
+                timed = bare & texts.str.contains(r"\d:\d\d|\dT\d")
+                refuse(texts, timed, f"has no UTC offset, and other times do. {ZONE_ADVICE}")
+            filled = in_zone(local.set(~bare, None), "UTC" if zone == MIXED else zone)
+            times = times.fill_null(in_zone(filled, "UTC"))
+        if not options.time_zone and zone != "UTC" and not zone.startswith("Etc/"):
+            shown = "no one zone, so times are shown in UTC" if zone == MIXED else f"{zone}, in which times are shown"
+            note = f"{note} The UTC offsets fit {shown}. time_zone= names another.".strip()
+        options = replace(options, time_zone=zone)
+    parsed = _moments(times, options)
+    return Parsed(parsed.times, {**parsed.found, **({} if day_first is None else {"day_first": day_first})}, note)
 
 
 def _numbers(values: pl.Series, options: Options) -> Parsed:
     if values.dtype.is_decimal():
-        values = _as_numbers(values.cast(pl.String))
+        values = as_numbers(values.cast(pl.String), _LIKE_OTHERS)
     if values.dtype.is_float():
         values = values.cast(pl.Float64)
         if not values.is_finite().all():
@@ -153,14 +144,15 @@ def _numbers(values: pl.Series, options: Options) -> Parsed:
             raise BadValue(values.max(), "is too large for a time.")
         values = whole
     if options.unit:
-        return Parsed(_since_epoch(values, options.unit))
-    if options.time_format not in (None, "number", "compact"):
+        return _moments(_since_epoch(values, options.unit), options)
+    if options.time_format not in _NO_PATTERN:
         return _texts(as_names(values), options)
     if options.time_format == "compact" or not (options.time_format or options.clock == "subject"):
         times = _compact(values, certain=options.time_format == "compact")
         if times is not None:
             note = f"Times such as {int(values.drop_nulls()[0])} are read as dates."
-            return Parsed(_moments(times, options), {"time_format": "compact"}, note)
+            parsed = _moments(times, options)
+            return Parsed(parsed.times, {**parsed.found, "time_format": "compact"}, note)
     return Parsed(values, {"time_format": "number"})
 
 
@@ -170,7 +162,7 @@ def _compact(values: pl.Series, certain: bool) -> pl.Series | None:
     sample = sorted(known.to_list() if len(known) <= FEW else known.gather_every(len(known) // FEW).to_list())
     digits = str(int(sample[len(sample) // 2]))
     pattern = _COMPACT.get(len(digits))
-    if not certain and not (pattern and "1000" <= digits[:4] < "2300"):
+    if not certain and not (pattern and ("1000" if len(digits) > 6 else "1900") <= digits[:4] < "2300"):
         return None
     distinct = known.unique(maintain_order=True)
     texts = distinct.cast(pl.String).str.strip_suffix(".0")
@@ -188,7 +180,7 @@ def _compact(values: pl.Series, certain: bool) -> pl.Series | None:
 def _since_epoch(values: pl.Series, unit: str) -> pl.Series:
     if unit == "ns":
         _check_range(values, -(2**63), 2**63, "is too large for nanoseconds since 1970.")
-        return _moments(values.cast(pl.Int64).cast(pl.Datetime("ns", "UTC")), Options())
+        return values.cast(pl.Int64).cast(pl.Datetime("ns", "UTC"))
     scale, origin = _MICROSECONDS[unit], _EXCEL_EPOCH if unit == "excel" else 0
     first, end = (day * _DAY // scale + origin for day in (_FIRST_DAY, _END_DAY))
     _check_range(values, first, end, f"is outside the years 1 to 9999 with unit={unit!r}. Is the unit right?")
@@ -207,8 +199,8 @@ def _check_range(values: pl.Series, first: int, end: int, problem: str) -> None:
             raise BadValue(value, problem)
 
 
-def _moments(times: pl.Series, options: Options) -> pl.Series:
-    """Dates as they are, and instants in microseconds unless they are finer, without a zone or in UTC."""
+def _moments(times: pl.Series, options: Options) -> Parsed:
+    """Dates as they are, and instants in microseconds unless they are finer, in their zone if they have one."""
     kind = times.dtype
     scale = {"d": 1, "ms": _DAY // 1000, "us": _DAY}.get(getattr(kind, "time_unit", "d"))
     if scale:
@@ -217,16 +209,17 @@ def _moments(times: pl.Series, options: Options) -> pl.Series:
         except BadValue as error:
             text = times.filter(times.to_physical() == error.value).cast(pl.String)[0]
             raise BadValue(text, "is outside the years 1 to 9999.") from None
-    if not isinstance(kind, pl.Datetime):
-        return times
-    if kind.time_zone is None and options.time_zone:
-        return _moments(in_zone(times, options.time_zone), options)
-    fine = kind.time_unit == "ns" and (times.to_physical() % 1000).max()
-    return times.cast(pl.Datetime("ns" if fine else "us", kind.time_zone and "UTC"))
+    if isinstance(kind, pl.Datetime):
+        fine = kind.time_unit == "ns" and (times.to_physical() % 1000).max()
+        times = times.dt.cast_time_unit("ns" if fine else "us")
+    zone = options.time_zone or zone_of(times)
+    if not zone or (kind == pl.Date and not options.instants):
+        return Parsed(times, {"time_zone": None})
+    return Parsed(in_zone(times, zone), {"time_zone": zone, "instants": True})
 
 
 def common_type(columns: Sequence[pl.Series], titles: Sequence[str]) -> pl.DataType:
-    """The type that holds the times of several sources. A date beside instants stands for its midnight."""
+    """The type that holds the times of several sources. Instants with a zone give UTC."""
     kinds = {column.dtype: title for column, title in zip(columns, titles, strict=True) if column.dtype != pl.Null}
     if len(kinds) < 2:
         return next(iter(kinds), pl.Null())
@@ -239,7 +232,7 @@ def common_type(columns: Sequence[pl.Series], titles: Sequence[str]) -> pl.DataT
     if True in numeric:
         return pl.Float64()
     instants = {kind: title for kind, title in kinds.items() if isinstance(kind, pl.Datetime)}
-    zones = {kind.time_zone: title for kind, title in instants.items()}
+    zones = {kind.time_zone and "UTC": title for kind, title in instants.items()}
     if len(zones) > 1:
         raise ForetellError(f"The times of {zones['UTC']} have a zone, and those of {zones[None]} none. {ZONE_ADVICE}")
     fine = any(kind.time_unit == "ns" for kind in instants) and all(
