@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import foretell as ft
+from foretell.tasks.predict.ranker import log_probabilities
 from tests import samples
 from tests.samples import table
 
@@ -39,18 +40,19 @@ def test_the_probability_is_that_of_predict(ports):
 def test_removing_the_cited_events_matters_far_more_than_removing_others(ports):
     """The weights stay; only the history changes. The other events are the subject's own latest."""
     rng = np.random.default_rng(0)
-    history, part = ports.store.history, ports.answerer("explain")
+    history, part = ports.store.history, ports.answerer("predict")
     drops = []
     for number in rng.integers(len(history) - 500, len(history), 25):
         query = history.rows.take([number])
-        found = part.explain(history, query)
-        cited = found.events[np.argsort(-found.weights)[:3]]
+        found = ports.explain(**ports.store.table([number])[:, :4].row(0, named=True))
+        numbered = ports.store.table(np.arange(len(history))).with_row_index("number")
+        cited = found.events.head(3).join(numbered, on="row")["number"].to_numpy()
         own = np.flatnonzero((history.rows.subject == query.subject) & (history.rows.time < query.time))
         others = rng.choice(np.setdiff1d(own, cited)[-20:], len(cited), replace=False)
         without = [
             history.like(history.rows.take(np.delete(np.arange(len(history)), gone))) for gone in (cited, others)
         ]
-        drops.append([found.probability - part.explain(each, query).probability for each in without])
+        drops.append([found.probability - np.exp(log_probabilities(part, h, query, "object")[0]) for h in without])
     cited, others = np.mean(drops, axis=0)
     assert cited > max(0.25, 5 * abs(others))
 

@@ -1,29 +1,48 @@
 """`explain` and `rules`: why."""
 
-from typing import Any, Literal
+from collections import defaultdict
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from foretell.base.errors import blaming, choose, whole_number
+from foretell.base.errors import ForetellError, blaming, choose, whole_number
+from foretell.data.durations import Duration
 from foretell.data.rows import OPEN
-from foretell.forecaster.fitted import FittedModel
-from foretell.forecaster.queries import resolve_one
+from foretell.forecaster.queries import ResolvedQueries, resolve_one
 from foretell.forecaster.questions import End, Unknown
+from foretell.forecaster.sentences import ReasonSentences, event_words, fact_sentence, rule_sentence
 from foretell.forecaster.store import EventStore
+from foretell.forecaster.timing import TimingMethods
+from foretell.graph.history import History
 from foretell.graph.lookup import latest_events
+from foretell.learning.odds import logit, sigmoid
 from foretell.results.explanation import Explanation
-from foretell.tasks.explain import EventPath, Explainer, Reason
+from foretell.results.text import cell
+from foretell.tasks.attribution.counterfactuals import Account, Forecast, account_for
+from foretell.tasks.attribution.forecasts import in_next_set, is_the_object, within_window
+from foretell.tasks.attribution.groups import freshness
+from foretell.tasks.explain import EventPath, FactExplainer
 from foretell.tasks.when.follow_ups import FollowUpRules
 
-_MEANINGS = {
-    "predict": "the chance that {object} is the object of such an event",
-    "next_set": "the chance that {object} is in the next set",
-    "check": "the chance that this fact is true",
-}
+_QUESTIONS = ("predict", "when", "next_set")
+_LEAST_WEIGHT = 0.05  # less is not worth a sentence of its own, unless the event itself has happened
+_CITED = {"repeats": 24, "rules": 24, "pair": 24, "previous": 3, "activity": 3, "popularity": 3}  # latest events
 
 
-class ExplainMethods(FittedModel):
+class _Findings(NamedTuple):
+    probability: float
+    meaning: str
+    baseline: float
+    baseline_meaning: str
+    reasons: list[tuple[str, str, float]]
+    """Kind, sentence and weight."""
+    events: dict[int, float]
+    """The weight of each cited event, by its number."""
+    paths: list[EventPath]
+
+
+class ExplainMethods(TimingMethods):
     def explain(
         self,
         *,
@@ -31,45 +50,95 @@ class ExplainMethods(FittedModel):
         relation: Any = None,
         object: Any = None,
         time: Any = None,
-        question: Literal["predict", "next_set"] | None = None,
+        within: Duration | None = None,
+        after: Duration = 0,
+        question: Literal["predict", "when", "next_set"] | None = None,
         unknown: Unknown = "error",
     ) -> Explanation:
-        """Why the model gives this object its probability: the reasons, and your own events behind them.
+        """Why the model gives a forecast its probability: the reasons, and your own events behind them.
+
+        The reasons' weights add up to the change in log-odds from the `baseline` to the `probability`.
 
         Args:
-            question: The answer to explain, "predict" or "next_set". By default, the first that the model has.
+            within: Explain the chance that `when` and `outlook` give for this horizon. The object may be left open.
+            question: The answer to explain. By default "when" if there is a horizon, and otherwise the first that
+                the model has of "predict" and "next_set".
         """
         self.answerer("explain")
-        task = choose("question", question or next(t for t in _MEANINGS if t in self.tasks), _MEANINGS)
-        part: Explainer = self.answerer(task)
-        store = self.store
+        task, store = self._explained(question, within, after), self.store
         asked = resolve_one(store, subject, relation, object, time, unknown)
-        asked.require("subject", "object", *([] if task == "next_set" else ["relation"]))  # type: ignore[arg-type]
-        found = part.explain(store.history, asked.rows)
-
+        needed = {"predict": ("relation", "object"), "when": ("relation",), "next_set": ("object",)}[task]
+        asked.require("subject", *needed)  # type: ignore[arg-type]
         names = store.spoken(asked.rows, asked.names)
-        reasons = sorted(found.reasons, key=lambda reason: -abs(reason.weight))
-        columns = {
-            "kind": [reason.kind for reason in reasons],
-            "reason": [_sentence(store, reason, names) for reason in reasons],
-            "weight": [float(reason.weight) for reason in reasons],
-        }
-        order = np.argsort(-found.weights, kind="stable")
-        events = store.table(found.events[order]).insert_column(
-            5, pl.Series("weight", found.weights[order], pl.Float64)
-        )
+        if store.history.kind == "facts":
+            found = _about_fact(store, self.answerer(task), asked, names)
+        else:
+            found = self._about_event(*self._forecast(task, asked, names, within, after), asked, names)
+
+        reasons = sorted(found.reasons, key=lambda reason: (reason[0] == "other", -abs(reason[2])))
+        cited = sorted(found.events, key=lambda event: -found.events[event])
+        weights = pl.Series("weight", [found.events[event] for event in cited], pl.Float64)
         return Explanation(
             title=store.phrase(asked.rows, asked.names),
             subject=names["subject"],
             relation=names["relation"],
             object=names["object"],
             time=asked.times[0],
-            probability=float(found.probability),
-            meaning=_MEANINGS["check" if store.history.kind == "facts" else task].format(**names),
-            reasons=pl.DataFrame(columns, {"kind": pl.String, "reason": pl.String, "weight": pl.Float64}),
-            events=events,
-            paths=_paths(store, found.paths, found.events[order].tolist()),
+            until=store.clock.times(np.minimum(asked.ticks, asked.rows.time))[0],
+            probability=found.probability,
+            meaning=found.meaning,
+            baseline=found.baseline,
+            baseline_meaning=found.baseline_meaning,
+            reasons=pl.DataFrame(reasons, {"kind": pl.String, "reason": pl.String, "weight": pl.Float64}, orient="row"),
+            events=store.table(np.array(cited, np.int64)).insert_column(5, weights),
+            paths=_paths(store, found.paths, cited),
         )
+
+    def _explained(self, question: str | None, within: Duration | None, after: Duration) -> str:
+        """The question whose answer is explained."""
+        able = (task for task in ("predict", "next_set") if task in self.tasks)
+        task = choose("question", question or ("when" if within is not None else next(able, "when")), _QUESTIONS)
+        if task == "when" and within is None:
+            raise ForetellError("To explain the answer of when, give its horizon as within.", "within")
+        if task != "when" and within is not None:
+            raise ForetellError(f"The answer of {task} has no horizon, so leave within out.", "within")
+        if task != "when" and after:
+            raise ForetellError("after moves a window ahead, so it needs within.", "after")
+        self.answerer(task)
+        return task
+
+    def _forecast(
+        self, task: str, asked: ResolvedQueries, names: dict[str, str], within: Duration | None, after: Duration
+    ) -> tuple[Forecast, str]:
+        """The question as the model gets it, and what its answer is the chance of."""
+        part, clock, query = self.answerer(task), self.store.clock, asked.rows
+        if task == "next_set":
+            return in_next_set(part, query), f"the chance that {names['object']} is in the next set"
+        if within is None:
+            meaning = f"the chance that {names['object']} is the object of such an event"
+            return is_the_object(part, query, asked.ticks.item()), meaning
+        forecast = within_window(part, query, self.window("when", asked, within, after))
+        horizon = clock.words(clock.duration(within, "within"))
+        start = f" from {cell(clock.times(clock.later(asked.ticks, after, 'after'))[0], 'time')}" if after else ""
+        return forecast, f"the chance of {event_words(self.store, names, query)} within {horizon}{start}"
+
+    def _about_event(
+        self, forecast: Forecast, meaning: str, asked: ResolvedQueries, names: dict[str, str]
+    ) -> _Findings:
+        history = self.store.history
+        rules = next((part.follow_ups for part in self.parts.values() if hasattr(part, "follow_ups")), None)
+        account = account_for(history, forecast, rules)
+        sentences = ReasonSentences(self.store, forecast, account, rules, names, asked.ticks.item())
+        weights = {
+            kind: weight
+            for kind, weight in account.weights.items()
+            if kind != "other" and (abs(weight) >= _LEAST_WEIGHT or kind == "repeats")
+        }
+        if abs(rest := sum(account.weights.values()) - sum(weights.values())) > 1e-9:
+            weights["other"] = rest
+        reasons = [(kind, sentences.of(kind), weight) for kind, weight in weights.items()]
+        cited = _cited(history, account, weights, rules, forecast.query.time.item())
+        return _Findings(account.probability, meaning, account.baseline, sentences.baseline, reasons, *cited)
 
     def rules(self, k: int = 20, relation: Any = None) -> pl.DataFrame:
         """The strongest rules in the fitted events: after `first`, `then` follows `within` a time in `share` of cases.
@@ -85,11 +154,7 @@ class ExplainMethods(FittedModel):
         wanted = resolve_one(store, None, relation, None, None, "error").rows.relation[0]
         chosen = np.flatnonzero((found.then == wanted) | (wanted == OPEN))[: whole_number("k", k)]
         rules = FollowUpRules._make(column[chosen] for column in found)
-        sentences = [
-            f"After X {store.verb(first)} Y, {'XY'[reverse]} {store.verb(then)} {'YX'[reverse]} "
-            f"follows within {store.clock.words(within)} in {share:.0%} of cases."
-            for first, then, reverse, within, share, _, _ in zip(*(column.tolist() for column in rules), strict=True)
-        ]
+        sentences = [rule_sentence(store, found, rule) for rule in chosen.tolist()]
         named = {name: store.names("relation", getattr(rules, name)) for name in ("first", "then")}
         columns = rules._asdict() | named | {"within": store.clock.durations(rules.within)}
         return pl.DataFrame({"rule": pl.Series(sentences, dtype=pl.String), **columns})
@@ -108,22 +173,39 @@ class ExplainMethods(FittedModel):
         return self.store.table(latest_events(self.store.history.index, entity, OPEN, OPEN, asked.rows.time[0], most))
 
 
-def _sentence(store: EventStore, reason: Reason, names: dict[str, str]) -> str:
-    def spelled(kind: str, value: float) -> str:
-        match kind:
-            case "entity":
-                return store.entities.display(int(value))
-            case "relation":
-                return store.verb(int(value))
-            case "duration":
-                return store.clock.words(value)
-            case "share":
-                return f"{value:.0%}" if value >= 0.095 else f"{value:.1%}"
-            case "times":
-                return {1: "once", 2: "twice"}.get(round(value), f"{value:,.0f} times")
-        return f"{value:,.0f}"
+def _about_fact(store: EventStore, part: FactExplainer, asked: ResolvedQueries, names: dict[str, str]) -> _Findings:
+    found = part.explain(store.history, asked.rows)
+    reasons = [(reason.kind, fact_sentence(store, reason, names), float(reason.weight)) for reason in found.reasons]
+    baseline = sigmoid(logit(np.array(found.probability)) - sum(reason.weight for reason in found.reasons))
+    return _Findings(
+        float(found.probability),
+        "the chance that this fact is true",
+        float(baseline),
+        "with the evidence of a typical false fact",
+        reasons,
+        dict(zip(found.events.tolist(), found.weights.tolist(), strict=True)),
+        found.paths,
+    )
 
-    return reason.words.format(**names | {name: spelled(*value) for name, value in reason.values.items()})
+
+def _cited(
+    history: History, account: Account, weights: dict[str, float], rules: FollowUpRules | None, time: float
+) -> tuple[dict[int, float], list[EventPath]]:
+    """Each reason's weight, shared among its events by their freshness; and the rule and paths that fired."""
+    credit, paths = defaultdict[int, float](float), []
+    for kind, weight in weights.items():
+        group = "repeats" if kind == "rhythm" else kind
+        if group in _CITED and len(events := account.events[group]):
+            strengths = freshness(history, time - history.rows.time[events])
+            for event, share in zip(events[: _CITED[group]].tolist(), strengths / strengths.sum(), strict=False):
+                credit[event] += weight * share
+    if rules and "rules" in weights:
+        paths.append(EventPath((int(account.events["rules"][0]),), weights["rules"], float(rules.share[account.rule])))
+    for walk in account.walks if "paths" in weights else ():
+        paths.append(EventPath(walk, weights["paths"] / len(account.walks)))
+        for event in walk:
+            credit[event] += paths[-1].weight / len(walk)
+    return credit, paths
 
 
 def _paths(store: EventStore, paths: list[EventPath], cited: list[int]) -> pl.DataFrame:

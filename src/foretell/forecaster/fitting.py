@@ -18,8 +18,8 @@ _COMES_WITH = {  # where the part that is fitted has them
     "predict": ("explain", "rules"),
     "next_set": ("explain",),
     "explain": ("predict", "next_set"),
-    "when": ("outlook",),
-    "outlook": ("when",),
+    "when": ("outlook", "explain"),
+    "outlook": ("when", "explain"),
 }
 
 

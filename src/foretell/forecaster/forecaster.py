@@ -28,7 +28,7 @@ from foretell.storage.writer import sole_writer
 
 
 class Forecaster(
-    PredictMethods, TimingMethods, ExplainMethods, NextSetMethods, FactMethods, EffectMethods, ClassifyMethods
+    PredictMethods, ExplainMethods, TimingMethods, NextSetMethods, FactMethods, EffectMethods, ClassifyMethods
 ):
     """A fitted model with its history.
 

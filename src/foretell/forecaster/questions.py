@@ -133,7 +133,7 @@ QUESTIONS = {question.name: question for question in (
              "What to watch in the coming period, over the whole graph or a filter of it."),
     Question("explain", "explain", "explain", EVENTS,
              "Why: the reasons for a forecast, and your own events behind them.",
-             tables=("reasons", "events", "paths"), values=("probability", "time")),
+             tables=("reasons", "events", "paths"), values=("probability", "baseline", "time", "until", "summary")),
     Question("rules", "explain", "rules", EVENTS,
              "The strongest learned rules: after A, B follows within some time in a share of cases.",
              brief=("rule", "usual", "cases")),

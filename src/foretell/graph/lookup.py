@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Array, Bools, Floats, Ints, spans
 from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.adjacency import ABSENT, adjacency, find_edges
@@ -14,6 +14,37 @@ from foretell.graph.index import Index, key, pair_key, triple_key
 
 def latest_events(index: Index, entity: int, relation: int, other: int, time: float, most: int) -> Ints:
     """The numbers of the latest events before `time`, newest first. Directed `relation` and `other` may be OPEN."""
+    chains, start, end = _chain(index, entity, relation, other, time)
+    entries = chains.entries[max(start, end - most) : end][::-1]
+    if chains is index.by_triple:
+        return entries["event"].astype(np.int64)
+    owners = np.full(len(entries), min(entity, other) if chains is index.by_pair else entity, np.int32)
+    both_ends = chains is index.by_entity or (chains is index.by_role and not index.inverse_bit)
+    return _event_numbers(index, owners, entries["relation"], entries, both_ends & (entries["other"] == owners), time)
+
+
+def count_events(index: Index, entity: int, relation: int, other: int, time: float) -> int:
+    """How many events `latest_events` could give. An event of an entity with itself may count twice."""
+    _, start, end = _chain(index, entity, relation, other, time)
+    return end - start
+
+
+def latest_of_anyone(index: Index, relation: int, time: float, most: int) -> Ints:
+    """The numbers of the latest events before `time` that have a forward `relation`, or any if that is OPEN."""
+    relations, counts = np.array([relation]), np.array([most])
+    if relation == OPEN:
+        start, end = before(*index.all_events[:2], key(OPEN, OPEN, OPEN), time)
+        latest = index.all_events.entries[max(start, end - most) : end]
+        relations, counts = np.unique(latest["relation"], return_counts=True)
+    starts, ends = _relation_spans(index.by_relation, relations.astype(np.int64), time)
+    counts = np.minimum(counts * (2 - index.inverse_bit), ends - starts)
+    entries = index.by_relation.entries[spans(ends - counts, counts)[::-1]]
+    twice = np.full(len(entries), not index.inverse_bit)
+    return _event_numbers(index, entries["entity"], relations.repeat(counts)[::-1], entries, twice, time)
+
+
+def _chain(index: Index, entity: int, relation: int, other: int, time: float) -> tuple[Chains, int, int]:
+    """The table that has a pattern, and the positions of its entries from before `time`."""
     if relation == OPEN:
         chains = index.by_entity if other == OPEN else index.by_pair
         pattern = key(entity, OPEN, OPEN) if other == OPEN else pair_key(entity, other)
@@ -22,33 +53,37 @@ def latest_events(index: Index, entity: int, relation: int, other: int, time: fl
         pattern = (
             key(entity, relation, OPEN) if other == OPEN else triple_key(entity, relation, other, index.inverse_bit)
         )
-    start, end = before(chains.slots, chains.entries, pattern, time)
-    entries = chains.entries[max(start, end - most) : end][::-1]
-    if chains is index.by_triple:
-        return entries["event"].astype(np.int64)
-    owner = min(entity, other) if chains is index.by_pair else entity
-    loops = 2 if chains is index.by_entity or (chains is index.by_role and not index.inverse_bit) else 1
-    relations, others = entries["relation"].copy(), entries["other"].copy()
-    found = _numbers(index.by_triple, index.inverse_bit, owner, relations, others, time, loops)
+    return chains, *before(chains.slots, chains.entries, pattern, time)
+
+
+@kernel
+def _relation_spans(chains: Chains, relations: Ints, time: float) -> tuple[Ints, Ints]:
+    starts, ends = np.empty_like(relations), np.empty_like(relations)
+    for i in range(len(relations)):
+        starts[i], ends[i] = before(chains.slots, chains.entries, key(OPEN, relations[i], OPEN), time)
+    return starts, ends
+
+
+def _event_numbers(index: Index, entities: Ints, relations: Ints, entries: Array, twice: Bools, time: float) -> Ints:
+    triples = Rows(entities.astype(np.int32), relations.astype(np.int32), entries["other"].copy(), np.empty(0))
+    found = _numbers(index.by_triple, index.inverse_bit, triples, twice, time)
     return found[found >= 0]
 
 
 @kernel
-def _numbers(
-    triples: Chains, inverse_bit: int, entity: int, relations: Ints, others: Ints, time: float, loops: int
-) -> Ints:
+def _numbers(chains: Chains, inverse_bit: int, triples: Rows, twice: Bools, time: float) -> Ints:
     """A triple's n-th appearance among a chain's latest events is the n-th latest of its own chain.
 
-    A self-loop appears `loops` times, and gets −1 after the first.
+    An event that appears `twice`, once from each end, gets −1 the second time.
     """
-    found = np.empty(len(others), np.int64)
+    found = np.empty(len(twice), np.int64)
     appearances = {0: 0}
-    for i in range(len(others)):
-        pattern = triple_key(entity, relations[i], others[i], inverse_bit)
+    for i in range(len(twice)):
+        pattern = triple_key(triples.subject[i], triples.relation[i], triples.object[i], inverse_bit)
         appearances[pattern] = appearances[pattern] + 1 if pattern in appearances else 0
-        earlier, again = divmod(appearances[pattern], loops if others[i] == entity else 1)
-        end = before(triples.slots, triples.entries, pattern, time)[1]
-        found[i] = -1 if again else triples.entries[end - 1 - earlier].event
+        earlier, again = divmod(appearances[pattern], 2 if twice[i] else 1)
+        end = before(chains.slots, chains.entries, pattern, time)[1]
+        found[i] = -1 if again else chains.entries[end - 1 - earlier].event
     return found
 
 

@@ -51,12 +51,12 @@ SETTINGS = {
 
 PARTS = (
     PartEntry("evidence", "events", "evidence.events.part:EventEvidence", ("predict", "explain", "rules"), TIMED),
-    PartEntry("evidence", "timing", "evidence.timing.part:TimingEvidence", ("when", "outlook"), TIMED),
+    PartEntry("evidence", "timing", "evidence.timing.part:TimingEvidence", ("when", "outlook", "explain"), TIMED),
     PartEntry("evidence", "sets", "evidence.sets.part:SetEvidence", ("next_set", "explain"), ORDERED),
     PartEntry("evidence", "facts", "evidence.facts.part:FactEvidence", ("predict", "check", "explain"), FACTS),
     PartEntry("evidence", "effects", "evidence.effects.part:EffectEvidence", ("effects",), ("facts", "mixed")),
     PartEntry("evidence", "classes", "evidence.classes.part:ClassEvidence", ("classify",), GRAPHS),
-    PartEntry("ghnn", "network", "ghnn.part:GHNNPart", ("predict", "when"), TIMED),
+    PartEntry("ghnn", "network", "ghnn.part:GHNNPart", ("predict", "when", "explain"), TIMED),
     PartEntry("dgnn", "network", "dgnn.part:DGNNPart", ("predict", "classify"), TIMED),
     PartEntry("dnntsp", "network", "dnntsp.part:DNNTSPPart", ("next_set",), ORDERED),
     PartEntry("transh", "vectors", "transh.part:TransHPart", ("predict", "check"), GRAPHS),

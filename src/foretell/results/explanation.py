@@ -23,11 +23,16 @@ class Explanation(Page):
     relation: str
     object: str
     time: Any
+    until: Any
+    """Where the evidence ends: only earlier events count. It is `time`, unless the record ends before that."""
     probability: float
     meaning: str
     """What the probability is the chance of."""
+    baseline: float
+    """The chance from which the reasons lead to `probability`."""
+    baseline_meaning: str
     reasons: pl.DataFrame
-    """`kind`, `reason` and `weight`, strongest first. A weight is a change in the logarithm of the odds."""
+    """`kind`, `reason` and `weight`, strongest first and "other" last. The weights sum to the change in log-odds."""
     events: pl.DataFrame
     """`subject`, `relation`, `object`, `time`, `row` in the source, and `weight`, strongest first."""
     paths: pl.DataFrame
@@ -37,7 +42,16 @@ class Explanation(Page):
     def summary(self) -> str:
         as_of = "" if self.time is None else f"As of {text.cell(self.time, 'time')}, "
         sentence = f"{as_of}{self.meaning} is {text.percent(self.probability)}."
-        return sentence[0].upper() + sentence[1:]
+        ends = "" if self.until is None else f" The evidence is the events before {text.cell(self.until, 'time')}."
+        return f"{sentence[0].upper()}{sentence[1:]}{ends}"
+
+    @property
+    def key(self) -> str:
+        """How to read the weights."""
+        return (
+            f"The chance would be {text.percent(self.baseline)} {self.baseline_meaning}. "
+            "The weights add up to the rest: +0.7 doubles the odds, and -0.7 halves them."
+        )
 
     def __rich__(self) -> RenderableType:
         events = self._shown_events()
@@ -47,7 +61,7 @@ class Explanation(Page):
             f"Your events behind it{more}": events.head(_LISTED),
             "Rules and paths that fired": self.paths.drop("events").head(_LISTED),
         }
-        return text.sections(self.title, [self.summary], tables)
+        return text.sections(self.title, [self.summary, self.key], tables)
 
     def __repr__(self) -> str:
         return text.plain(self)

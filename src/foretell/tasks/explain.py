@@ -1,4 +1,4 @@
-"""What a model gives in order to answer `explain`."""
+"""What a model of facts gives in order to answer `explain`. For events, see `attribution`."""
 
 from typing import NamedTuple, Protocol
 
@@ -16,10 +16,9 @@ class Reason(NamedTuple):
     words: str
     """A sentence with the fields {subject}, {relation} and {object}, and any of `values`."""
     weight: float
-    """How much this evidence raises the log-probability, or lowers it if negative."""
+    """How much this evidence raises the log-odds, or lowers them if negative."""
     values: dict[str, tuple[str, float]]
-    """Further fields, each ("count", n), ("times", n), ("share", 0 to 1), ("duration", ticks), ("entity", id)
-    or ("relation", id)."""
+    """Further fields, each ("count", n), ("times", n), ("share", 0 to 1), ("entity", id) or ("relation", id)."""
 
 
 class EventPath(NamedTuple):
@@ -43,8 +42,8 @@ class Attribution(NamedTuple):
     paths: list[EventPath]
 
 
-class Explainer(Protocol):
+class FactExplainer(Protocol):
     """Answers `explain`."""
 
     def explain(self, history: History, query: Rows) -> Attribution:
-        """Account for one triple, as of its time."""
+        """Account for the chance that one fact is true."""

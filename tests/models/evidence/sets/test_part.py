@@ -51,7 +51,7 @@ def test_an_explanation_cites_the_event_that_points_to_the_item(model):
     why = model.explain(subject="ann", object="ink")
     assert why.probability == pytest.approx(chance(model, "ann", "ink"), rel=1e-4)
     assert "printer" in why.reasons["reason"][0]
-    assert why.reasons.filter(pl.col("reason").str.contains("after one with printer"))["weight"].item() > 0.5
+    assert why.reasons.filter(pl.col("reason").str.contains("last set of ann had printer"))["weight"].item() > 0.5
     assert why.events.select("subject", "object", "time").row(0) == ("ann", "printer", 2)
 
 

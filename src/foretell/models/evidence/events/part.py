@@ -9,12 +9,10 @@ from foretell.data.rows import Rows, Side
 from foretell.graph.directed import is_backward
 from foretell.graph.history import History
 from foretell.graph.ranking import Ranking
-from foretell.models.evidence.events.attribution import attribute
 from foretell.models.evidence.events.describe import EventStatistics
 from foretell.models.evidence.events.ranker import CandidateRanker
 from foretell.models.evidence.events.training import training_set
 from foretell.models.evidence.settings import Evidence
-from foretell.tasks.explain import Attribution
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.ranker import oriented
 from foretell.tasks.when.follow_ups import FollowUpRules, follow_ups
@@ -47,6 +45,3 @@ class EventEvidence:
         ranker = self.relations if side == "relation" else self.entities
         batch = ranker.batch(history.index, self.statistics, oriented(queries, side, history.inverse_bit))
         return ranker.ranking(batch, history.known_ids[side].count(queries.time))
-
-    def explain(self, history: History, query: Rows) -> Attribution:
-        return attribute(self.entities, self.statistics, history, query)

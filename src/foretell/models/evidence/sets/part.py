@@ -6,19 +6,16 @@ from typing import Self
 import numpy as np
 
 from foretell.base.arrays import Floats
-from foretell.data.rows import OPEN, Rows
+from foretell.data.rows import Rows
 from foretell.graph.history import History
 from foretell.graph.sets import sequences
 from foretell.learning.odds import sigmoid
-from foretell.models.evidence.sets.attribution import attribute, popularity_reason
 from foretell.models.evidence.sets.features import OTHERS, SPECIAL, ItemBatch, SetContext
 from foretell.models.evidence.sets.inputs import Encoder
 from foretell.models.evidence.sets.tables import SetStatistics
 from foretell.models.evidence.sets.training import InclusionHead, fit_inclusion_head
 from foretell.models.evidence.settings import Evidence
-from foretell.tasks.explain import Attribution, Reason
 from foretell.tasks.fitting import FitJob
-from foretell.tasks.next_set.asking import clip_chances
 from foretell.tasks.next_set.examples import SetCorpus
 from foretell.tasks.next_set.protocol import Inclusion, ItemPrior
 
@@ -58,24 +55,6 @@ class SetEvidence:
         items = batch.items[:, SPECIAL:]
         chances, counts = sigmoid(logits[:, SPECIAL:]) * (items >= 0), np.exp(logits[:, :SPECIAL])
         return Inclusion(items, chances, counts[:, OTHERS] / unlisted, chances.sum(axis=1) + counts.sum(axis=1))
-
-    def explain(self, history: History, query: Rows) -> Attribution:
-        item = int(query.object[0])
-        context = self._context(history, query._replace(relation=np.maximum(query.relation, OPEN)))
-        batch = context.candidates(self.candidates)
-        unlisted = context.unlisted(batch)
-        if item >= 0 and item in batch.items[0]:
-            column = int(np.argmax(batch.items[0] == item))
-            return attribute(
-                context, batch, column, lambda some: clip_chances(sigmoid(self._logits(context, some, unlisted)))
-            )
-        # An item without history gets the weight of any that is not in the catalogue.
-        item = item if item >= 0 else history.entities
-        weight = self.catalogue.weight(context.segments, np.array([[item]]))[0]
-        chance = float(clip_chances(weight * self.include(history, context.queries).scale)[0])
-        words = "Nothing in {subject}'s latest sets points to {object}, so only its popularity counts."
-        reasons = [Reason("habit", words, 0.0, {}), popularity_reason(context, item, 0.0)]
-        return Attribution(chance, reasons, np.empty(0, np.int32), np.empty(0), [])
 
     def _context(self, history: History, queries: Rows) -> SetContext:
         return SetContext.of(history, sequences(history), self.tables, queries, self.encoder.related)

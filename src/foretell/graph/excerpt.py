@@ -1,0 +1,61 @@
+"""`Excerpt`: a small history that stands in for a large one, so that a model can be asked what if."""
+
+import threading
+
+import numpy as np
+
+from foretell.base.arrays import Ints
+from foretell.data.rows import OPEN, Rows
+from foretell.graph.directed import backward, forward
+from foretell.graph.history import DataKind, History
+from foretell.graph.lookup import latest_events, latest_of_anyone
+
+_SMALL = 2000  # events; a history of no more is taken whole
+_OVERALL = 400
+_OF_PAIR = 512
+_OF_END = 256
+_PARTNERS, _OF_PARTNER = 12, 24
+
+
+class Excerpt(History):
+    """Some events in place of all. Its span, its `until` and who was known when are still those of the whole.
+
+    Rates are counts over the span, so leaving events out must not shorten it. An excerpt is only to be read.
+    """
+
+    def __init__(self, whole: History, rows: Rows, sets: Ints) -> None:
+        vars(self).update(vars(whole))
+        self._kind = whole.kind
+        self._columns, self._size = [*rows, sets], rows.size
+        self._index, self._views, self._building = None, {}, threading.RLock()
+
+    @property
+    def kind(self) -> DataKind:
+        return self._kind
+
+
+def neighbourhood(history: History, query: Rows) -> Ints:
+    """The numbers of a bounded choice of the events before one query that bear on it, oldest first.
+
+    They are the latest of the pair, of each end, of the subject's latest partners, of the relation and of anyone.
+    """
+    subject, relation, other, time = query.single()
+    if len(history) <= _SMALL:
+        return _by_time(history, np.flatnonzero(history.rows.time < time))
+    index = history.index
+    ahead, back = (forward(relation), backward(relation, index.inverse_bit)) if relation >= 0 else (OPEN, OPEN)
+    found = [latest_of_anyone(index, each, time, _OVERALL) for each in {ahead, OPEN}]
+    if other >= 0:
+        found += [latest_events(index, other, each, OPEN, time, _OF_END) for each in {back, OPEN}]
+    if subject >= 0:
+        found += [latest_events(index, subject, each, OPEN, time, _OF_END) for each in dict.fromkeys((ahead, OPEN))]
+        own = history.rows.take(found[-1])
+        partners = list(dict.fromkeys((own.subject + own.object - subject).tolist()))[:_PARTNERS]
+        found += [latest_events(index, partner, OPEN, OPEN, time, _OF_PARTNER) for partner in partners]
+        if other >= OPEN:
+            found += [latest_events(index, subject, each, other, time, _OF_PAIR) for each in {ahead, OPEN}]
+    return _by_time(history, np.unique(np.concatenate(found)))
+
+
+def _by_time(history: History, numbers: Ints) -> Ints:
+    return history.rows.take(numbers).by_time(numbers)[1]

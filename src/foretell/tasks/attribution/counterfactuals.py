@@ -1,0 +1,142 @@
+"""Weighing each group of events by asking the model again without it.
+
+The log-odds go from a baseline to the forecast in steps, so the weights add up:
+
+1. The baseline is the chance for a typical subject and object of the relation that have never met.
+2. Popularity puts the real object in, and activity the real subject, still without the groups below.
+3. Repeats, the rule's trigger, the pair's other events and the previous step share their gain by Shapley values.
+4. Paths are indirect, and get only what they add to those.
+5. Repeats that keep a schedule have stood at irregular times so far. Rhythm is what their real times add.
+6. Steps 3 to 5 see an excerpt of the history. What the rest of it adds is the remainder.
+
+With the object open there is no pair, and the baseline is the subject without any event.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from foretell.base.arrays import Bools, Floats, Ints, paired
+from foretell.data.rows import OPEN, TIMELESS, Rows
+from foretell.graph.directed import forward
+from foretell.graph.excerpt import Excerpt, neighbourhood
+from foretell.graph.history import History
+from foretell.graph.lookup import have_happened, latest_of_anyone
+from foretell.learning.odds import logit, sigmoid
+from foretell.learning.shapley import shapley_values, subsets_of
+from foretell.tasks.attribution.groups import Groups, group_events
+from foretell.tasks.attribution.regularity import Regularity, find_regularity, irregular
+from foretell.tasks.when.follow_ups import FollowUpRules
+
+_TYPICAL, _DRAWN_FROM = 12, 400  # pairs, and the latest events that their ends are taken from
+_SUREST = 1e-9  # chances are kept this far from 0 and 1, where the odds have no logarithm
+_LARGEST_SET = 64  # items of the previous set that are searched
+
+Chances = Callable[[History, Rows], Floats]
+"""A model's chance for each of some rows that share one time, given a history."""
+
+
+class Forecast(NamedTuple):
+    """One question to one model."""
+
+    query: Rows
+    chances: Chances
+    opens: float
+    """The tick from which the event is asked about."""
+    of_sets: bool = False
+    """Whether it asks what is in the next set, rather than about an event at some time."""
+
+
+class Account(NamedTuple):
+    """The weights sum to the log-odds of `probability` less those of `baseline`."""
+
+    probability: float
+    baseline: float
+    typical: bool
+    """Whether the baseline is that of a typical pair. If not, it is this query's without the weighed groups."""
+    weights: dict[str, float]
+    """By the name of a group, "rhythm" or "other"."""
+    events: dict[str, Ints]
+    """The numbers of each group's latest events, newest first."""
+    rule: int | None
+    walks: list[tuple[int, int]]
+    """The numbers of the two events of each path."""
+    regularity: Regularity | None
+
+
+def account_for(history: History, forecast: Forecast, rules: FollowUpRules | None) -> Account:
+    query = forecast.query
+    probability = float(forecast.chances(history, query)[0])
+    numbers = neighbourhood(history, query)
+    rows, sets = history.rows.take(numbers), history.sets[numbers]
+    groups, rule, walks = group_events(history, rows, query, None if forecast.of_sets else rules, forecast.opens)
+
+    def without(gone: Bools, times: Floats = rows.time) -> float:
+        excerpt = Excerpt(history, rows._replace(time=times).take(~gone), sets[~gone])
+        return float(_log_odds(forecast.chances(excerpt, query))[0])
+
+    groups = _with_one_previous(groups, rows, without if forecast.of_sets else None)
+    times, repeats = rows.time.copy(), groups.repeats & (rows.time > TIMELESS)
+    timed = not forecast.of_sets and history.kind != "sequences"
+    regularity = find_regularity(times[repeats], history.calendar) if timed else None
+    if regularity:
+        times[repeats] = irregular(times[repeats])
+
+    masks = groups._asdict()
+    names = ("repeats", "rules", "previous", "activity" if query.object[0] == OPEN else "pair")
+    players = [name for name in names if masks[name].any()]
+    members = np.array([masks[name] for name in players], bool).reshape(len(players), rows.size)
+    worth = [without(members[subset == 0].any(axis=0) | groups.paths, times) for subset in subsets_of(len(players))]
+    weights = dict(zip(players, shapley_values(np.array(worth)).tolist(), strict=True)) if players else {}
+    reached, nothing = worth[-1], np.zeros(rows.size, bool)
+    for name, applies, standing in (("paths", bool(walks), times), ("rhythm", bool(regularity), rows.time)):
+        if applies:
+            weights[name] = without(nothing, standing) - reached
+            reached += weights[name]
+    weights["other"] = float(_log_odds(np.array(probability))) - reached
+
+    baseline, typical = worth[0], _typical(history, forecast)
+    if typical:
+        baseline, popular = typical
+        weights |= {"popularity": popular - baseline, "activity": worth[0] - popular}
+    events = {name: numbers[mask][::-1] for name, mask in masks.items()}
+    steps = [(int(numbers[first]), int(numbers[second])) for first, second in walks]
+    chance = float(sigmoid(np.array(baseline)))
+    return Account(probability, chance, bool(typical), weights, events, rule, steps, regularity)
+
+
+def _with_one_previous(groups: Groups, rows: Rows, without: Callable[[Bools], float] | None) -> Groups:
+    """Several events at once are no step to name. Of a set, halving finds the item that is missed the most."""
+    triples = paired(rows.relation, rows.subject + rows.object)
+    kinds = np.unique(triples[groups.previous])[:_LARGEST_SET]
+    while without and len(kinds) > 1:
+        kinds = min(np.array_split(kinds, 2), key=lambda half: without(groups.previous & np.isin(triples, half)))
+    previous = groups.previous & np.isin(triples, kinds) & (len(kinds) == 1)
+    return groups._replace(previous=previous, activity=groups.activity | (groups.previous & ~previous))
+
+
+def _typical(history: History, forecast: Forecast) -> tuple[float, float] | None:
+    """The mean log-odds of other subjects: for objects that they have never met, and for the asked one."""
+    subject, relation, other, time = forecast.query.single()
+    if other == OPEN:
+        return None
+    numbers = latest_of_anyone(history.index, forward(relation) if relation >= 0 else OPEN, time, _DRAWN_FROM)
+    rng = np.random.default_rng(0)
+    latest = history.rows.take(rng.permutation(numbers))
+    size = latest.size
+    anyone = Rows(latest.subject, np.full(size, OPEN, np.int32), rng.permutation(latest.object), np.full(size, time))
+    pairs = anyone.joined(anyone.having("object", np.full(size, other, np.int32)))
+    strangers = ~have_happened(history, pairs) & (pairs.subject != pairs.object) & (pairs.subject != subject)
+    chosen = np.flatnonzero(strangers[:size] & strangers[size:])[:_TYPICAL]
+    if not len(chosen):
+        return None
+    pairs = pairs.take(np.append(chosen, chosen + size)).having(
+        "relation", np.full(2 * len(chosen), relation, np.int32)
+    )
+    usual, asked = _log_odds(forecast.chances(history, pairs)).reshape(2, -1).mean(axis=1).tolist()
+    return usual, asked
+
+
+def _log_odds(chances: Floats) -> Floats:
+    return logit(np.clip(chances.astype(np.float64), _SUREST, 1 - _SUREST))

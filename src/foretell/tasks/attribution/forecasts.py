@@ -1,0 +1,38 @@
+"""Each question as a `Forecast`, which gives the number that the question itself gives."""
+
+import numpy as np
+
+from foretell.base.arrays import Floats
+from foretell.data.rows import OPEN, Rows
+from foretell.graph.history import History
+from foretell.tasks.attribution.counterfactuals import Forecast
+from foretell.tasks.next_set.asking import clip_chances
+from foretell.tasks.next_set.protocol import SetForecaster
+from foretell.tasks.predict.ranker import Ranker, log_probabilities
+from foretell.tasks.when.hazard import HazardModel, Window
+
+
+def is_the_object(ranker: Ranker, query: Rows, tick: float) -> Forecast:
+    def chances(history: History, rows: Rows) -> Floats:
+        return np.exp(log_probabilities(ranker, history, rows, "object"), dtype=np.float64)
+
+    return Forecast(query, chances, tick)
+
+
+def within_window(model: HazardModel, query: Rows, window: Window) -> Forecast:
+    def chances(history: History, rows: Rows) -> Floats:
+        return model.hazard(history, rows, window.after.repeat(rows.size)).chance(window.within)
+
+    return Forecast(query, chances, (query.time + window.after).item())
+
+
+def in_next_set(model: SetForecaster, query: Rows) -> Forecast:
+    def chances(history: History, rows: Rows) -> Floats:
+        found = model.include(history, rows.having("object", np.full(rows.size, OPEN, np.int32)))
+        # An item without history gets the weight of any that is not in the catalogue.
+        items = np.where(rows.object >= 0, rows.object, history.entities)
+        weights = model.catalogue.weight(model.catalogue.segments(rows.relation), items[:, None])[:, 0]
+        listed = found.items == items[:, None]
+        return clip_chances(np.where(listed.any(axis=1), (found.chances * listed).sum(axis=1), weights * found.scale))
+
+    return Forecast(query._replace(relation=np.maximum(query.relation, OPEN)), chances, query.time.item(), of_sets=True)
