@@ -84,11 +84,9 @@ class ReasonSentences:
     @property
     def baseline(self) -> str:
         """Whose chance the baseline is."""
-        if self.account.typical:
-            return "for a typical subject and object that have never met"
-        if self.forecast.query.object[0] == OPEN:
-            return f"if {self._subject} had no events on record"
-        return "without the events below"
+        if "popularity" in self.account.weights:
+            return "for a subject without events and a typical object"
+        return f"if {self._subject} had no events on record"
 
     @property
     def _subject(self) -> str:
@@ -179,9 +177,6 @@ class ReasonSentences:
 
     def _activity(self) -> str:
         events, (subject, relation, other, _) = self.account.events, self.forecast.query.single()
-        if not len(events["activity"]):
-            others = any(len(events[kind]) for kind in ("repeats", "rules", "pair", "previous"))
-            return f"{self._subject} has no {'other ' * others}events on record."
         told = len(events["previous"]) + self._count(subject, forward(relation) if other == OPEN else OPEN, other)
         count = max(
             self._count(subject, OPEN, OPEN) - told - len(events["rules"]) * (other == OPEN), len(events["activity"])
@@ -192,11 +187,14 @@ class ReasonSentences:
         subject, relation, other, _ = self.forecast.query.single()
         role = backward(relation, self.store.history.inverse_bit) if relation >= 0 else OPEN
         count = self._count(other, role, OPEN) - self._count(other, role, subject)
+        likelier = "likelier" if self.account.weights["popularity"] > 0 else "less likely"
         if not self.store.has_relations or relation < 0:
-            return f"{self._object} has had {_events(count)} with others."
-        if not count:
-            return f"{self._object} has never been the object of {self.names['relation']} with others."
-        return f"{self._object} has been the object of {self.names['relation']} {_times(count)} with others."
+            record = f"has had {_events(count)}"
+        elif count:
+            record = f"has been the object of {self.names['relation']} {_times(count)}"
+        else:
+            record = f"has never been the object of {self.names['relation']}"
+        return f"{self._object} {record} with others. For a newcomer it is {likelier} than a typical object."
 
     def _other(self) -> str:
         return "Everything else: older events, those of others, and evidence that weighs little."

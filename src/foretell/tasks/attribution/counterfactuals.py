@@ -2,14 +2,13 @@
 
 The log-odds go from a baseline to the forecast in steps, so the weights add up:
 
-1. The baseline is the chance for a typical subject and object of the relation that have never met.
-2. Popularity puts the real object in, and activity the real subject, still without the groups below.
-3. Repeats, the rule's trigger, the pair's other events and the previous step share their gain by Shapley values.
+1. The baseline is the chance for a subject without events and a typical object of the relation.
+2. Popularity puts the real object in, with its events with others.
+3. The groups of the subject's events share their gain by Shapley values: repeats, the rule's trigger, the pair's
+   other events, the previous step, and the rest of its activity.
 4. Paths are indirect, and get only what they add to those.
 5. Repeats that keep a schedule have stood at irregular times so far. Rhythm is what their real times add.
 6. Steps 3 to 5 see an excerpt of the history. What the rest of it adds is the remainder.
-
-With the object open there is no pair, and the baseline is the subject without any event.
 """
 
 from collections.abc import Callable
@@ -18,18 +17,19 @@ from typing import NamedTuple
 import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints, paired
-from foretell.data.rows import OPEN, TIMELESS, Rows
+from foretell.data.rows import OPEN, TIMELESS, UNKNOWN, Rows
 from foretell.graph.directed import forward
 from foretell.graph.excerpt import Excerpt, neighbourhood
 from foretell.graph.history import History
-from foretell.graph.lookup import have_happened, latest_of_anyone
+from foretell.graph.lookup import latest_of_anyone
 from foretell.learning.odds import logit, sigmoid
 from foretell.learning.shapley import shapley_values, subsets_of
 from foretell.tasks.attribution.groups import Groups, group_events
 from foretell.tasks.attribution.regularity import Regularity, find_regularity, irregular
 from foretell.tasks.when.follow_ups import FollowUpRules
 
-_TYPICAL, _DRAWN_FROM = 12, 400  # pairs, and the latest events that their ends are taken from
+_TYPICAL, _DRAWN_FROM = 16, 400  # objects, and the latest events that they are taken from
+_OF_SUBJECT = ("repeats", "rules", "pair", "previous", "activity")
 _SUREST = 1e-9  # chances are kept this far from 0 and 1, where the odds have no logarithm
 _LARGEST_SET = 64  # items of the previous set that are searched
 
@@ -53,8 +53,6 @@ class Account(NamedTuple):
 
     probability: float
     baseline: float
-    typical: bool
-    """Whether the baseline is that of a typical pair. If not, it is this query's without the weighed groups."""
     weights: dict[str, float]
     """By the name of a group, "rhythm" or "other"."""
     events: dict[str, Ints]
@@ -84,8 +82,7 @@ def account_for(history: History, forecast: Forecast, rules: FollowUpRules | Non
         times[repeats] = irregular(times[repeats])
 
     masks = groups._asdict()
-    names = ("repeats", "rules", "previous", "activity" if query.object[0] == OPEN else "pair")
-    players = [name for name in names if masks[name].any()]
+    players = [name for name in _OF_SUBJECT if masks[name].any()]
     members = np.array([masks[name] for name in players], bool).reshape(len(players), rows.size)
     worth = [without(members[subset == 0].any(axis=0) | groups.paths, times) for subset in subsets_of(len(players))]
     weights = dict(zip(players, shapley_values(np.array(worth)).tolist(), strict=True)) if players else {}
@@ -96,14 +93,14 @@ def account_for(history: History, forecast: Forecast, rules: FollowUpRules | Non
             reached += weights[name]
     weights["other"] = float(_log_odds(np.array(probability))) - reached
 
-    baseline, typical = worth[0], _typical(history, forecast)
-    if typical:
-        baseline, popular = typical
-        weights |= {"popularity": popular - baseline, "activity": worth[0] - popular}
+    if (start := _typical(history, forecast)) is None:
+        start = worth[0]
+    else:
+        weights["popularity"] = worth[0] - start
+    baseline = float(sigmoid(np.array(start)))
     events = {name: numbers[mask][::-1] for name, mask in masks.items()}
     steps = [(int(numbers[first]), int(numbers[second])) for first, second in walks]
-    chance = float(sigmoid(np.array(baseline)))
-    return Account(probability, chance, bool(typical), weights, events, rule, steps, regularity)
+    return Account(probability, baseline, weights, events, rule, steps, regularity)
 
 
 def _with_one_previous(groups: Groups, rows: Rows, without: Callable[[Bools], float] | None) -> Groups:
@@ -116,26 +113,18 @@ def _with_one_previous(groups: Groups, rows: Rows, without: Callable[[Bools], fl
     return groups._replace(previous=previous, activity=groups.activity | (groups.previous & ~previous))
 
 
-def _typical(history: History, forecast: Forecast) -> tuple[float, float] | None:
-    """The mean log-odds of other subjects: for objects that they have never met, and for the asked one."""
-    subject, relation, other, time = forecast.query.single()
+def _typical(history: History, forecast: Forecast) -> float | None:
+    """The median log-odds, for a subject without history, of the objects of the relation's latest events."""
+    _, relation, other, time = forecast.query.single()
     if other == OPEN:
         return None
     numbers = latest_of_anyone(history.index, forward(relation) if relation >= 0 else OPEN, time, _DRAWN_FROM)
-    rng = np.random.default_rng(0)
-    latest = history.rows.take(rng.permutation(numbers))
-    size = latest.size
-    anyone = Rows(latest.subject, np.full(size, OPEN, np.int32), rng.permutation(latest.object), np.full(size, time))
-    pairs = anyone.joined(anyone.having("object", np.full(size, other, np.int32)))
-    strangers = ~have_happened(history, pairs) & (pairs.subject != pairs.object) & (pairs.subject != subject)
-    chosen = np.flatnonzero(strangers[:size] & strangers[size:])[:_TYPICAL]
-    if not len(chosen):
+    objects = np.sort(history.rows.object[numbers])[:: max(len(numbers) // _TYPICAL, 1)]
+    if np.all(objects == other):
         return None
-    pairs = pairs.take(np.append(chosen, chosen + size)).having(
-        "relation", np.full(2 * len(chosen), relation, np.int32)
-    )
-    usual, asked = _log_odds(forecast.chances(history, pairs)).reshape(2, -1).mean(axis=1).tolist()
-    return usual, asked
+    rows = forecast.query.take(np.zeros(len(objects), np.int64))
+    rows = rows._replace(subject=np.full_like(objects, UNKNOWN), object=objects)
+    return float(np.median(_log_odds(forecast.chances(history, rows))))
 
 
 def _log_odds(chances: Floats) -> Floats:

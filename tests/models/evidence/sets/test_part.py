@@ -58,7 +58,7 @@ def test_an_explanation_cites_the_event_that_points_to_the_item(model):
 def test_an_explanation_of_a_habit_counts_its_sets(model):
     why = model.explain(subject="bob", object="staple3")
     assert "staple3 was in 3 of bob's last 3 sets" in why.reasons["reason"][0]
-    assert why.events.filter(object="staple3")["time"].to_list() == [2, 1, 0]
+    assert why.events.filter(subject="bob", object="staple3")["time"].to_list() == [2, 1, 0]
 
 
 def test_the_gathered_sums_equal_plain_ones():
