@@ -27,15 +27,10 @@ def run(data: Path, sets: str = f"{EVENTS},{STREAMS}", when: str = "icews14,icew
     ranks, chances, errors = [], [], []
     for name in filter(None, sets.split(",")):
         report = ft.backtest(source(data, name))
-        ours, recency, frequency = report.scores.rows(named=True)
+        ours, *baselines = report.scores.rows(named=True)
         repeats, first_time = report.tables["Repeats and first-time events"]["mrr"].head(2)
         scores = {key: ours[key] for key in ("mrr", "mrr_low", "mrr_high", "hits@1", "hits@10")}
-        scores |= {
-            "repeats": repeats,
-            "first-time": first_time,
-            "recency": recency["mrr"],
-            "frequency": frequency["mrr"],
-        }
+        scores |= {"repeats": repeats, "first-time": first_time} | {row["model"]: row["mrr"] for row in baselines}
         cost = report.tables["Cost"]["cpu_seconds"]
         ranks.append({"data": name, **scores, "worst band": worst_band(report), "fit": cost[0], "test": cost[1]})
     for name in filter(None, when.split(",")):

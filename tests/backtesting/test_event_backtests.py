@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import foretell as ft
+from foretell.metrics.probabilities import reliability
 from tests import samples
 from tests.samples import table
 
@@ -31,6 +32,17 @@ def test_rolling_learns_a_new_pair_and_frozen_does_not():
     assert "Frozen history" in str(frozen)
 
 
+def test_a_frozen_history_takes_the_test_period_as_unknown_however_late_it_is():
+    events, quick = samples.events(), ft.settings("evidence", width=8, queries=200, passes=1)
+    train, test = events.filter(pl.col("time") < 45), events.filter(pl.col("time") >= 45)
+    report = ft.backtest(train, quick, test=test.with_columns(pl.col("time") + 500), mode="frozen", sides="object")
+    answers = ft.fit(train, quick, tasks=["predict"]).predict(
+        test.select("subject", "relation", pl.col("time") + 500), unknown="fallback"
+    )
+    bands = reliability(answers["probability"].to_numpy(), np.zeros(answers.height, bool))
+    assert report.tables["Reliability"]["forecast"].to_list() == pytest.approx(bands["forecast"].to_list(), abs=1e-4)
+
+
 def test_repeats_and_first_time_events_are_reported_apart():
     train = table([("a", "r", "x", 1), ("b", "r", "y", 2)])
     report = ft.backtest(train, "recency", test=table([("a", "r", "x", 5), ("a", "r", "y", 6)]), sides="object")
@@ -52,7 +64,8 @@ def test_a_split_keeps_each_timestamp_whole():
 def test_the_default_beats_the_baselines_which_are_always_shown(tmp_path):
     report = ft.backtest(ft.simulate(150))
     scores = report.scores
-    assert scores["model"].to_list() == ["evidence", "recency", "frequency"]
+    assert scores["model"].to_list() == ["evidence", "recency", "frequency", "Markov chain", "item-to-item"]
+    assert report.verdict.startswith("Better than")
     assert scores["mrr_low"][0] > scores["mrr_high"][1:].max()
     bands = report.tables["Reliability"].filter(pl.col("forecasts") >= 200)
     assert (bands["forecast"] - bands["observed"]).abs().max() < 0.08
@@ -62,8 +75,9 @@ def test_the_default_beats_the_baselines_which_are_always_shown(tmp_path):
 
 def test_when_beats_each_triples_own_rate():
     report = ft.backtest(ft.simulate(200), task="when", within="7d")
-    ours, baseline = report.scores.rows(named=True)
-    assert ours["brier_skill"] > baseline["brier_skill"] + 0.05
+    ours, *baselines = report.scores.rows(named=True)
+    assert ours["brier_skill"] > max(baseline["brier_skill"] for baseline in baselines) + 0.05
+    assert report.verdict.startswith("Better than")
     assert ours["coverage"] > 0.7
     assert report.tables["Time error"]["model"][-1] == "constant median gap"
     assert "Asked at 2024-06-20, 2024-06-27, 2024-07-04, 2024-07-11," in report.protocol[1]

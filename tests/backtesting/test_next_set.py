@@ -15,7 +15,7 @@ def test_a_worked_example():
     assert scores.select("k", "sets", "recall", "phr").rows() == [(1, 2, 0.25, 0.5), (2, 2, 0.5, 0.5)]
     apart = report.tables["Repeat and new items"].filter(model="frequency", k=2)
     assert apart.select("items", "sets", "recall", "listed").rows() == [("repeat", 1, 1, 0.5), ("new", 2, 0.5, 0.5)]
-    assert report.scores["model"].unique().sort().to_list() == ["frequency", "popularity", "recency", "transitions"]
+    assert {"frequency", "popularity", "recency", "transitions", "item-to-item"} <= set(report.scores["model"])
 
 
 @pytest.mark.parametrize(("mode", "sets", "recall"), [("rolling", 3, 2 / 3), ("frozen", 1, 0)])
@@ -31,7 +31,7 @@ def test_random_sets_score_at_chance_with_true_probabilities(clock):
     rng = np.random.default_rng(0)
     sets = {f"s{who}": [" ".join(f"i{i}" for i in rng.permutation(40)[:4]) for _ in range(5)] for who in range(300)}
     report = ft.backtest(baskets.read(sets, clock), task="next_set", split=(0.6, 0), k=10)
-    assert report.scores["recall"].to_list() == pytest.approx([0.25] * 5, abs=0.06)
+    assert report.scores["recall"].to_list() == pytest.approx([0.25] * 6, abs=0.06)
     bands = report.tables["Reliability"].filter(pl.col("forecasts") >= 200)
     assert (bands["forecast"] - bands["observed"]).abs().max() < 0.05
 

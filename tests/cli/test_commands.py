@@ -72,7 +72,7 @@ def test_pages_and_plots_are_written(cli, model, tmp_path):
         "-f",
         "json",
     )
-    assert [row["model"] for row in json.loads(report.out)["Scores"]] == ["popularity", "recency", "frequency"]
+    assert [row["model"] for row in json.loads(report.out)["Scores"]][:3] == ["popularity", "recency", "frequency"]
     assert all("<svg" in (tmp_path / name).read_text() for name in ("why.html", "when.svg", "report.html"))
 
 

@@ -47,9 +47,9 @@ MEASURES = {
     "macro_f1": "The mean of the classes' F1, so that each class has the same weight.",
     "f1": "The harmonic mean of a class's precision and recall.",
     "forecast": "The mean chance given in a band. It should be near the share observed.",
-    "expected": "The sum of the chances given. It should be near the number observed.",
+    "expected_events": "The sum of the chances given. It should be near the number observed.",
     "margin": "How far the expected number may be off (95%), because it comes from a sample.",
-    "observed": "What really came: a share in a band of chances, and otherwise a number.",
+    "observed": "The share of the forecasts in a band that came true.",
     "cpu_seconds": "Processor time, over all threads.",
 }
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import BacktestPlan, BacktestSplits, reveal, time_blocks
+from foretell.backtesting.baselines.sequences import SEQUENCE_BASELINES, sequence_baselines
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, before_test, reveal, time_blocks
 from foretell.backtesting.verdict import compare
 from foretell.base.arrays import Bools, Floats, Ints, ranks_within
 from foretell.base.errors import ForetellError, choose, whole_number
@@ -21,6 +22,7 @@ from foretell.metrics.sets import set_scores
 from foretell.results.report import Report
 from foretell.tasks.next_set.asking import next_items
 from foretell.tasks.next_set.examples import SetExamples
+from foretell.tasks.next_set.protocol import SetForecaster
 
 _MODES = {
     "rolling": "Each set that begins in the test period is forecast from all events before it. Weights stay as fitted.",
@@ -29,6 +31,8 @@ _MODES = {
 _LAST_SETS = "Each test subject's last set is forecast from its earlier ones, which the fit has not seen."
 _JUDGED_LENGTH = 10  # the verdict is on the list length nearest to this
 _REPORTED_RELATIONS = 5  # the commonest relations also get scores of their own
+
+_Cases = dict[str | None, SetExamples]
 
 
 def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | None = None) -> Report:
@@ -49,19 +53,29 @@ def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | No
 
     found: dict[str, list[Any]] = {}
     recalls, judged = {}, min(lengths, key=lambda length: abs(length - _JUDGED_LENGTH))
-    for place, (label, settings) in enumerate(plan.with_baselines("recency", "frequency", "popularity", "transitions")):
-        model = plan.fit(label, settings, splits, "next_set")
+
+    def score(label: str, forecaster: SetForecaster, history: History, cases: _Cases, in_full: bool = False) -> None:
         with plan.timing(label, "test"):
-            cases = _later_sets(model, splits, mode) if shared_clock else _last_sets(model, splits)
-            outcomes = {name: _ask(model, some.take(plan.sampled(some.size)), lengths[-1]) for name, some in cases}
+            outcomes = {name: _ask(forecaster, history, some, lengths[-1]) for name, some in cases.items()}
         whole = outcomes.pop(None)
         recalls[label] = whole.recalls(judged)
         tables = {"Scores": list(whole.scores(lengths)), "Repeat and new items": list(whole.scores_by_repeat(lengths))}
         tables["By relation"] = [{"relation": name} | row for name, o in outcomes.items() for row in o.scores(lengths)]
-        if place < len(plan.models):
+        if in_full:
             tables |= {"Set size": [whole.size_error()], "Reliability": reliability(whole.chance, whole.hit).to_dicts()}
         for title, rows in tables.items():
             found.setdefault(title, []).extend({"model": label} | row for row in rows)
+
+    for place, (label, settings) in enumerate(plan.with_baselines("recency", "frequency", "popularity", "transitions")):
+        model = plan.fit(label, settings, splits, "next_set")
+        with plan.timing(label, "test"):
+            every = _later_sets(model, splits, mode) if shared_clock else _last_sets(model, splits)
+            cases = {name: some.take(plan.sampled(some.size)) for name, some in every}
+        score(label, model.answerer("next_set"), model.store.history, cases, place < len(plan.models))
+    with plan.timing(SEQUENCE_BASELINES, "fit"):
+        baselines = sequence_baselines(before_test(model, splits), plan.seed)
+    for label, baseline in baselines.items():
+        score(label, baseline, model.store.history, cases)
 
     frames = {title: pl.DataFrame(rows) for title, rows in found.items() if rows}
     frames |= {title: frame.sort("k", maintain_order=True) for title, frame in frames.items() if "k" in frame}
@@ -73,7 +87,7 @@ def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | No
         "A repeat is an item that the subject has had before. `listed` is that kind's share of the lists.",
         "Scores are means over sets. Margins are 95% intervals, over subjects.",
     )
-    queries = whole.examples.queries
+    queries = cases[None].queries
     groupings = queries.subject, time_blocks(queries.time) if shared_clock else None
     verdict = compare(recalls, f"recall@{judged}", queries.size, "test sets", groupings)
     title = f"Backtest of next_set{f', {mode}' * shared_clock}"
@@ -122,9 +136,9 @@ class _ListedItems(NamedTuple):
         return {"k": k, "sets": int(np.sum(sizes > 0)), **summarise(scores, self.examples.queries.subject[sizes > 0])}
 
 
-def _ask(model: Forecaster, examples: SetExamples, k: int) -> _ListedItems:
-    history, queries = model.store.history, examples.queries
-    (query, items, scores), expected = next_items(model.answerer("next_set"), history, queries, k)
+def _ask(forecaster: SetForecaster, history: History, examples: SetExamples, k: int) -> _ListedItems:
+    queries = examples.queries
+    (query, items, scores), expected = next_items(forecaster, history, queries, k)
 
     def repeated(which: Ints, items: Ints) -> Bools:
         return have_happened(history, set_queries(queries.subject[which], queries.time[which])._replace(object=items))

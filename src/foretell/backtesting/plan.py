@@ -15,6 +15,7 @@ from foretell.data.clock import Clock
 from foretell.data.events import Events
 from foretell.data.rows import cut_point
 from foretell.forecaster.forecaster import Forecaster, fit
+from foretell.graph.history import History
 from foretell.models.registry import identify, settings
 
 
@@ -104,10 +105,17 @@ class BacktestPlan:
 
 
 def reveal(model: Forecaster, *parts: Events | None) -> None:
-    """Add events to a model's history. Each question still sees only those before its own time."""
+    """Add every row to a model's history. Each question still sees only those before its own time."""
     for events in parts:
         if events is not None:
             model.store.append(events)
+
+
+def before_test(model: Forecaster, splits: BacktestSplits) -> History:
+    """The training and validation events alone, from a model that has been told at least those."""
+    history = model.store.history
+    known = slice(sum(len(part.true()) for part in splits[:2] if part is not None))
+    return history.like(history.rows.take(known), history.sets[known])
 
 
 def time_blocks(times: np.ndarray) -> Ints | None:

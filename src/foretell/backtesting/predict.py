@@ -1,28 +1,51 @@
 """The backtest of `predict` on timed events."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.plan import BacktestPlan, reveal, time_blocks, with_model_column
-from foretell.backtesting.scoring import other_answers, parse_sides, score_rows
+from foretell.backtesting.baselines.sequences import SEQUENCE_BASELINES, SequenceBaseline, sequence_baselines
+from foretell.backtesting.plan import BacktestPlan, BacktestSplits, before_test, reveal, time_blocks, with_model_column
+from foretell.backtesting.scoring import other_answers, parse_sides, score_rows, true_ranks
 from foretell.backtesting.verdict import compare
+from foretell.base.arrays import Floats
 from foretell.base.errors import choose
+from foretell.base.threads import chunks, thread_map
+from foretell.data.rows import Rows, Side
+from foretell.forecaster.forecaster import Forecaster
+from foretell.graph.history import History
 from foretell.graph.lookup import have_happened
 from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import reliability
-from foretell.metrics.ranks import rank_scores
+from foretell.metrics.ranks import OtherAnswers, rank_scores
 from foretell.results.report import Report
 
 _MODES = {
     "rolling": "Rolling history: a query sees every event from before its own time. Weights stay as fitted.",
-    "frozen": "Frozen history: a query sees no event of the test period.",
+    "frozen": "Frozen history: a query sees no event of the test period, and takes that period as unknown.",
 }
+_CHUNK = 512  # queries to a sequence baseline
+
+
+class _Cases(NamedTuple):
+    """The test events that are scored."""
+
+    rows: Rows
+    """Each at the time where its question's evidence stands."""
+    times: Floats
+    """When each came."""
+    others: dict[Side, OtherAnswers]
+    total: int
+    """How many there were before sampling."""
 
 
 def run(
-    plan: BacktestPlan, mode: str = "rolling", sides: str | Sequence[str] | None = None, raw: bool = False
+    plan: BacktestPlan,
+    mode: str = "rolling",
+    sides: str | Sequence[str] | None = None,
+    raw: bool = False,
 ) -> Report:
     """Rank the true answer to each test event.
 
@@ -35,34 +58,37 @@ def run(
     choose("mode", mode, _MODES)
     splits = plan.by_time()
     asked = parse_sides(sides or ("both" if splits.test.has_relations else "object"))
-    sampled = plan.sampled(len(splits.test))
-    scores, reliabilities, reciprocal = [], [], {}
+    outcomes, reliabilities = {}, []
     for place, (label, settings) in enumerate(plan.with_baselines("recency", "frequency")):
         model = plan.fit(label, settings, splits, "predict")
         with plan.timing(label, "test"):
             reveal(model, splits.validation, splits.test if mode == "rolling" else None)
-            true = model.store.encode(splits.test).rows
-            rows, undirected = true.take(sampled), splits.test.layout.undirected
-            found = [score_rows(model, rows, side, other_answers(rows, true, side, undirected)) for side in asked]
-        outcomes, forecasts = (pl.concat(part) for part in zip(*found, strict=True))
-        rank = outcomes["raw" if raw else "filtered"].to_numpy()
-        reciprocal[label] = 1 / rank
-        times = np.tile(rows.time, len(asked))
-        repeat = np.tile(have_happened(model.store.history, rows), len(asked))
-        for events, among in (("all", np.ones_like(repeat)), ("repeats", repeat), ("first-time", ~repeat)):
-            summary = summarise(rank_scores(rank[among]), time_blocks(times[among]))
-            scores.append({"model": label, "events": events, "queries": int(among.sum()), **summary})
+            cases = _cases(plan, model, splits, asked, mode)
+            found = [score_rows(model, cases.rows, side, others) for side, others in cases.others.items()]
+        outcomes[label], forecasts = (pl.concat(part) for part in zip(*found, strict=True))
         if place < len(plan.models):
             table = reliability(forecasts["forecast"].to_numpy(), forecasts["happened"].to_numpy())
             reliabilities.append(with_model_column(label, table))
+    if "relation" not in asked:
+        outcomes |= dict(_by_sequence(plan, model, splits, cases))
+
+    times, count = np.tile(cases.times, len(asked)), cases.rows.size
+    repeat = np.tile(have_happened(model.store.history, cases.rows), len(asked))
+    scores, reciprocal = [], {}
+    for label, outcome in outcomes.items():
+        rank = outcome["raw" if raw else "filtered"].to_numpy()
+        reciprocal[label] = 1 / rank
+        for events, among in (("all", np.ones_like(repeat)), ("repeats", repeat), ("first-time", ~repeat)):
+            summary = summarise(rank_scores(rank[among]), time_blocks(times[among]))
+            scores.append({"model": label, "events": events, "queries": int(among.sum()), **summary})
 
     table, whole = pl.DataFrame(scores), pl.col("events") == "all"
-    events = "Each test event" if len(sampled) == len(splits.test) else f"Each of {len(sampled):,} sampled test events"
+    events = "Each test event" if count == cases.total else f"Each of {count:,} sampled test events"
+    question = f"{events} asks for its {' and for its '.join(asked)}, ranked over all known values."
     protocol = (
         splits.describe(),
         _MODES[mode],
-        f"{events} asks for its {' and for its '.join(asked)}, ranked over all known values. Ties take the mean "
-        "rank, and an answer never seen before ranks last.",
+        f"{question} Ties take the mean rank, and an answer never seen before ranks last.",
         "Ranks are raw." if raw else "Ranks are filtered: other true answers to that query at that time do not count.",
         "Margins are 95% intervals, over up to 30 stretches of the test period.",
     )
@@ -72,6 +98,46 @@ def run(
         "Reliability": pl.concat(reliabilities),
         "Cost": plan.costs(),
     }
-    groupings = time_blocks(times), np.tile(rows.subject, len(asked)), np.tile(sampled, len(asked))
-    verdict = compare(reciprocal, "MRR", len(sampled), "test events", groupings)
+    groupings = time_blocks(times), np.tile(cases.rows.subject, len(asked)), np.tile(np.arange(count), len(asked))
+    verdict = compare(reciprocal, "MRR", count, "test events", groupings)
     return Report(f"Backtest of predict, {mode}", protocol, tables, verdict)
+
+
+def _cases(plan: BacktestPlan, model: Forecaster, splits: BacktestSplits, sides: list[Side], mode: str) -> _Cases:
+    history, true = model.store.history, model.store.encode(splits.test).rows
+    events, asked_at = np.arange(true.size), history.as_of(true.time) if mode == "frozen" else true.time
+    sampled = plan.sampled(len(events))
+    rows = true.take(events[sampled])
+    others = {side: other_answers(rows, true, side, history.layout.undirected) for side in sides}
+    return _Cases(rows._replace(time=asked_at[sampled]), rows.time, others, len(events))
+
+
+def _by_sequence(
+    plan: BacktestPlan, model: Forecaster, splits: BacktestSplits, cases: _Cases
+) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The ranks of each sequence baseline that applies on every side. For subjects, the events are turned round."""
+    history, known = model.store.history, before_test(model, splits)
+    with plan.timing(SEQUENCE_BASELINES, "fit"):
+        views = {side: _facing(history, side) for side in cases.others}
+        fitted = {side: sequence_baselines(_facing(known, side), plan.seed) for side in cases.others}
+
+    def ranks(baseline: SequenceBaseline, side: Side) -> pl.DataFrame:
+        def work(chunk: slice) -> pl.DataFrame:
+            rows = cases.rows.take(chunk)
+            queries = history.as_known(rows)
+            ranking = baseline.rank(views[side], queries.turned() if side == "subject" else queries)
+            found = true_ranks(history, rows, side, ranking, cases.others[side].take(chunk))
+            return pl.DataFrame({"filtered": found.filtered, "raw": found.raw})
+
+        return pl.concat(thread_map(work, chunks(cases.rows.size, _CHUNK)))
+
+    for label in dict.fromkeys(label for baselines in fitted.values() for label in baselines):
+        if all(label in baselines for baselines in fitted.values()):
+            with plan.timing(label, "test"):
+                outcome = pl.concat([ranks(baselines[label], side) for side, baselines in fitted.items()])
+            yield label, outcome
+
+
+def _facing(history: History, side: Side) -> History:
+    """A history whose objects are the values of `side`."""
+    return history.like(history.rows.turned()) if side == "subject" else history
