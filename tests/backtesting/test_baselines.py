@@ -42,7 +42,7 @@ def test_where_nothing_repeats_seen_items_come_last_and_neighbours_first(task):
     rng = np.random.default_rng(0)
     tastes = [[f"{who % 10}-{item}" for item in ["hit", *rng.permutation(5)]] for who in range(200)]
     found = hits(log([["bestseller", *items] for items in tastes]), task, k=10)
-    assert found["item-to-item"] > 0.9 > 0.5 > found["unseen popularity"]
+    assert found["item-to-item"] > 6 / 7 > 0.5 > found["unseen popularity"]  # the second step shows no taste yet
     in_order = hits(log([range(8)[: 8 - who % 7] for who in range(100)]), task)
     assert in_order["unseen popularity"] == 1 > in_order["frequency"]
 
@@ -77,6 +77,8 @@ def test_the_fading_rate_forgets_as_fast_as_the_rates_change():
             assert np.sort(rate.chances(known, np.array([400.0])))[-20] == pytest.approx(1 - 0.7**3, abs=0.05)
             later = Occurrences.of(history_of([*rows, *[("s0", "r", "x", time) for time in range(400, 450)]]))
             assert FadingRate.fit(later, 400, 3) == rate
+            stray = Occurrences.of(history := history_of([*rows, ("s0", "r", "x", -(10**6))]))
+            assert FadingRate.fit(stray, history.until, 3) == pytest.approx(rate, rel=0.01)
     assert fitted[0].half_life > 100 > 20 > fitted[1].half_life
 
 
@@ -105,3 +107,11 @@ def test_the_outlook_and_open_objects_are_counted_against_what_came():
         assert set(tables[title]["observed_events"]) == {8}
         assert tables[title].filter(model="fading rate")["expected_events"].item() == pytest.approx(8, abs=0.5)
     assert tables["First-time events"]["observed_events"].to_list() == [0, 0]
+
+
+def test_a_verdict_is_given_where_every_event_came():
+    rows = [(f"s{who}", "r", "x", time) for who in range(20) for time in range(60)]
+    quick = ft.settings("evidence", width=8, queries=200, passes=1)
+    (comparison,) = ft.backtest(samples.table(rows), quick, task="when", within=2).comparisons
+    assert comparison.outcome != "too few"
+    assert comparison.baseline_score == pytest.approx(1, abs=0.01)

@@ -84,7 +84,7 @@ def run(plan: BacktestPlan, k: int | Sequence[int] = (5, 10, 20), mode: str | No
         _MODES[mode] if shared_clock else _LAST_SETS,
         "Of the k likeliest items, over all that are known: recall is the share of the true set among them, NDCG "
         "is measured against min(k, set size) hits at the top, and PHR is the share of sets with any hit.",
-        "A repeat is an item that the subject has had before. `listed` is that kind's share of the lists.",
+        "A repeat is an item that the subject has had before.",
         "Scores are means over sets. Margins are 95% intervals, over subjects.",
     )
     queries = cases[None].queries

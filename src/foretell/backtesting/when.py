@@ -96,7 +96,8 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
         "previous event. The median and the mean are those of an event that comes within the model's reach.",
     )
     tables = {title: pl.DataFrame(rows) for title, rows in found.items()} | {"Cost": plan.costs()}
-    verdict = compare(skills, "Brier skill", int(came.sum()), "events that came", [cases.subject, cases.time])
+    measure = "Brier skill" if np.var(came) else "1 − Brier score"
+    verdict = compare(skills, measure, int(came.sum()), "events that came", [cases.subject, cases.time])
     return Report("Backtest of when", protocol, tables, verdict)
 
 

@@ -25,12 +25,12 @@ def reliability(forecast: Floats, happened: Bools) -> pl.DataFrame:
 
 def brier_skill(forecast: Floats, happened: Bools) -> float:
     """1 − the Brier score over that of the observed base rate. NaN where all outcomes are the same."""
-    return float(np.mean(brier_skills(forecast, happened)))
+    return float(np.mean(brier_skills(forecast, happened))) if np.var(happened) else np.nan
 
 
 def brier_skills(forecast: Floats, happened: Bools) -> Floats:
-    """For each case, the value whose mean is the Brier skill."""
-    return 1 - (forecast - happened) ** 2 / (float(np.var(happened)) or np.nan)
+    """For each case, the value whose mean is the Brier skill; or 1 − the Brier score, if all outcomes are the same."""
+    return 1 - (forecast - happened) ** 2 / (float(np.var(happened)) or 1.0)
 
 
 def average_precision(forecast: Floats, happened: Bools) -> float:

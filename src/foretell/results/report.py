@@ -13,6 +13,8 @@ from foretell.results.page import Page, render
 
 Outcome = Literal["better", "no better", "worse", "too few"]
 
+_PLOTTED_ROWS = 24  # more bars than this say less than their table
+
 
 class Comparison(NamedTuple):
     """A model beside the best baseline, on the same cases. A higher score is better."""
@@ -94,7 +96,8 @@ class Report(Page):
         figures = {
             title: plots.svg(figure)
             for title, frame in self.tables.items()
-            if (figure := plots.of_table(_with_list_lengths(frame)))
+            if (frame is self.scores or frame.height <= _PLOTTED_ROWS or "band" in frame)
+            and (figure := plots.of_table(_with_list_lengths(frame)))
         }
         return render("report.html", title=self.heading, report=self, figures=figures)
 

@@ -26,6 +26,8 @@ class Occurrences(NamedTuple):
     triple: Ints
     """For each time, the place of its triple."""
     times: Floats
+    earliest: float
+    """When the history began, but for stray times."""
 
     @classmethod
     def of(cls, history: History, open_object: bool = False) -> "Occurrences":
@@ -37,7 +39,7 @@ class Occurrences(NamedTuple):
         table = pl.DataFrame(rows._asdict()).unique().sort(pl.all())
         first = table.select(pl.struct(NAMES).is_first_distinct()).to_series().to_numpy()
         rows = Rows._make(column.to_numpy(writable=True) for column in table)
-        return cls(rows.take(first), np.cumsum(first) - 1, rows.time)
+        return cls(rows.take(first), np.cumsum(first) - 1, rows.time, history.earliest)
 
     def seen_before(self, times: Floats) -> Rows:
         """For each of `times` in turn, every triple seen before it, at that time."""
@@ -49,7 +51,7 @@ class Occurrences(NamedTuple):
         earlier, fading = self.times < time, np.log(2) / half_life
         weights = np.exp((self.times[earlier] + 0.5 - time) * fading)
         counts = np.bincount(self.triple[earlier], weights, self.triples.size)[self.triples.time < time]
-        return counts * fading / -np.expm1(-fading * max(time - self.triples.time.min(), 1))
+        return counts * fading / -np.expm1(-fading * max(time - self.earliest, 1))
 
     def came(self, time: float, within: float) -> Bools:
         """For each triple seen before `time`: whether it came in the window from then."""
@@ -67,7 +69,7 @@ class FadingRate(NamedTuple):
     @classmethod
     def fit(cls, known: Occurrences, end: float, within: float) -> "FadingRate":
         """With the least Brier score over windows in the later half of the time before `end`."""
-        span = max(end - known.triples.time.min(), 1)
+        span = max(end - known.earliest, 1)
         replays = np.clip(_REPLAYED // len(known.times), _LEAST_REPLAYS, _MOST_REPLAYS)
         windows = max(span / 2 // within, 1)
         times = end - within * np.unique(np.linspace(1, windows, replays).round())
