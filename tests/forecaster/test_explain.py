@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import foretell as ft
+from foretell.learning.odds import logit
 from foretell.tasks.predict.ranker import log_probabilities
 from tests import samples
 from tests.samples import table
@@ -35,6 +36,102 @@ def test_the_probability_is_that_of_predict(ports):
     for answer in ports.predict(subject="Riga", relation="ships to", k=40)[[0, 5, 39]].iter_rows(named=True):
         explanation = ports.explain(subject="Riga", relation="ships to", object=answer["object"])
         assert explanation.probability == pytest.approx(answer["probability"], rel=1e-5)
+
+
+def adds_up(why):
+    return why.reasons["weight"].sum() == pytest.approx(logit(why.probability) - logit(why.baseline), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "window", [{"within": "3d"}, {"within": "1w", "after": "2d"}, {"within": "2d", "time": date(2024, 6, 4)}]
+)
+def test_a_row_of_an_outlook_is_explained_with_its_own_chance(ports, window):
+    for row in ports.outlook(k=200, **window)[[0, 10, 199]].iter_rows(named=True):
+        triple = {side: row[side] for side in ("subject", "relation", "object")}
+        why, anyone = ports.explain(**triple, **window), triple | {"object": None}
+        assert why.probability == pytest.approx(row["probability"], rel=1e-4)
+        assert adds_up(why)
+        why = ports.explain(**anyone, **window)
+        assert why.probability == pytest.approx(ports.when(**anyone, **window)["probability"].item(), rel=1e-4)
+        assert adds_up(why)
+    assert why.until == TODAY
+    assert ("the record ends" in why.summary) == ("time" in window)
+
+
+@pytest.mark.parametrize("options", [{}, {"within": "7d"}, {"question": "next_set"}])
+@pytest.mark.parametrize("time", [date(2024, 2, 1), TODAY])
+def test_an_explanation_sees_nothing_from_its_own_time_or_later(ports, options, time):
+    asked = {"subject": "Riga", "relation": "ships to", "object": "Kobe", "time": time, **options}
+    later = [("Riga", verb, "Kobe", time + timedelta(day)) for verb in ("ships to", "suspends") for day in (0, 1)]
+    before, after = ports.explain(**asked), samples.fitted(data="ports").update(table(later)).explain(**asked)
+    assert adds_up(before)
+    assert str(before) == str(after)
+    assert after.events["time"].max() < time
+
+
+def test_many_repeats_lead_the_reasons():
+    days = np.append(np.random.default_rng(0).choice(np.arange(2, 140), 50, replace=False), 1).tolist()
+    asked = {"subject": "Troy", "relation": "ships to", "object": "Kobe"}
+    rows = [(*asked.values(), TODAY - timedelta(day)) for day in days]
+    model = samples.fitted(data="ports").update(table([*rows, ("Troy", "ships to", "Riga", TODAY - timedelta(1))]))
+    for options in ({}, {"within": "3d"}):
+        leading = model.explain(**asked, **options).reasons["reason"][0]
+        assert leading == "Troy “ships to” Kobe has happened 51 times, most recently 1 day earlier."
+
+
+def test_a_schedule_is_named_with_its_due_day():
+    asked = {"subject": "Troy", "relation": "ships to", "object": "Kobe"}
+    rows = [(*asked.values(), TODAY - timedelta(6 + 7 * week)) for week in range(20)]
+    reasons = samples.fitted(data="ports").update(table(rows)).explain(**asked, within="2d").reasons
+    _, sentence, weight = reasons.row(by_predicate=pl.col("kind") == "rhythm")
+    assert sentence == "It comes every Friday, and is next due on 2024-05-31."
+    assert weight > 0.5
+
+
+def test_a_rule_is_cited_as_rules_has_it_until_it_lapses_or_is_fulfilled(ports):
+    rule = ports.rules(k=1, relation="suspends").row(0, named=True)
+    asked = {"subject": "Riga", "relation": "suspends", "object": "Kobe", "within": "3d"}
+
+    def explained(*rows):
+        news = [("Riga", verb, "Kobe", TODAY - age) for verb, age in rows]
+        return samples.fitted(data="ports").update(table(news)).explain(**asked)
+
+    why = explained(("complains about", timedelta(1)))
+    assert why.reasons["reason"][0].endswith(rule["rule"])
+    assert why.paths["rate"][0] == rule["share"]
+    lapsed = explained(("complains about", rule["within"] + timedelta(1)))
+    fulfilled = explained(("complains about", timedelta(2)), ("suspends", timedelta(1)))
+    assert rule["rule"] not in lapsed.reasons["reason"].str.join()[0] + fulfilled.reasons["reason"].str.join()[0]
+
+
+def test_a_cases_previous_step_leads_and_reads_without_relations():
+    """A case is checked or called at random. It is then paid or closed, by which of the two it was."""
+    routes = np.random.default_rng(0).integers(2, size=400).tolist()
+    steps = [("open", "check", "pay", "file"), ("open", "call", "close", "file")]
+    rows = [(str(case), step, case + 2 * at) for case, way in enumerate(routes) for at, step in enumerate(steps[way])]
+    log = pl.DataFrame(rows, ["subject", "object", "time"], orient="row").filter(pl.col("time") < 400)
+    model = ft.fit(ft.read(log, bipartite=True))
+    _, previous, following, _ = steps[routes[397]]
+    for options in ({}, {"within": 3}, {"question": "next_set"}):
+        why = model.explain(subject="397", object=following, **options)
+        assert f"The previous step of “397” was {previous}, 1 time unit earlier." in why.reasons["reason"][:2]
+        assert why.reasons.filter(kind="previous")["weight"].item() > 0.5
+        assert "→" not in why.summary + why.reasons["reason"].str.join()[0]
+        assert adds_up(why)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"question": "when"}, "give its horizon as within"),
+        ({"question": "predict", "within": "3d"}, "leave within out"),
+        ({"after": "3d"}, "needs within"),
+        ({"object": None}, "needs a value for object"),
+    ],
+)
+def test_options_that_do_not_go_together(ports, options, message):
+    with pytest.raises(ft.ForetellError, match=message):
+        ports.explain(**{"subject": "Riga", "relation": "ships to", "object": "Kobe"} | options)
 
 
 def test_removing_the_cited_events_matters_far_more_than_removing_others(ports):

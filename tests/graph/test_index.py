@@ -8,7 +8,15 @@ from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import before
 from foretell.graph.history import History, KnownIds
 from foretell.graph.index import key
-from foretell.graph.lookup import event_counts, have_happened, latest_events, latest_times, next_times
+from foretell.graph.lookup import (
+    count_events,
+    event_counts,
+    have_happened,
+    latest_events,
+    latest_of_anyone,
+    latest_times,
+    next_times,
+)
 
 SCALES = np.array([1.5, 4.0, 12.0, 50.0])
 
@@ -66,6 +74,19 @@ def test_look_ups_equal_plain_scans(undirected):
             numbers = latest_events(index, int(s), OPEN, int(other), t, 1000)
             assert sorted(numbers) == np.flatnonzero(matches & (rows.time < t)).tolist()
             assert (np.diff(rows.time[numbers]) <= 0).all()
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+def test_anyones_latest_events_equal_a_plain_scan(undirected):
+    rng = np.random.default_rng(0)
+    rows = random_rows(rng, 400)
+    index = grown_in_batches(rows, rng, undirected).index
+    for time, relation, most in rng.integers([0, OPEN, 1], [45, 3, 300], (40, 3)).tolist():
+        matches = np.flatnonzero((rows.time < time) & ((rows.relation == relation) | (relation == OPEN)))
+        numbers = latest_of_anyone(index, max(2 * relation, OPEN), float(time), most)
+        assert len(set(numbers) & set(matches)) == len(numbers)
+        assert sorted(rows.time[numbers]) == sorted(rows.time[matches])[-most:]
+        assert count_events(index, OPEN, OPEN, OPEN, float(time)) == np.sum(rows.time < time)
 
 
 def test_the_census_is_right_after_large_and_small_batches():

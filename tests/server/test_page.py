@@ -105,6 +105,7 @@ def test_from_the_outlook_to_a_forecast_by_keyboard_and_by_link(page_of):
         assert page.texts(".detail .subject") == page.texts("[aria-current=true] .what") == [expected[2]]
         page.shows(".detail figure", "hazard per time unit")
         page.shows(".detail h2", "Your events behind it")
+        page.shows(".detail p", "As of 60, the chance of " + expected[2].split()[0])
         page.shows(".detail .network", expected[2].split()[0])
         loaded = page.browser.execute_script("return performance.getEntriesByType('resource').map(each => each.name)")
         assert [address for address in loaded if not address.startswith(page.root)] == []

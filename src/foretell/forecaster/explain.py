@@ -9,18 +9,19 @@ import polars as pl
 from foretell.base.errors import ForetellError, blaming, choose, whole_number
 from foretell.data.durations import Duration
 from foretell.data.rows import OPEN
-from foretell.forecaster.queries import ResolvedQueries, resolve_one
+from foretell.forecaster.queries import ResolvedQueries, echo, resolve_one
 from foretell.forecaster.questions import End, Unknown
-from foretell.forecaster.sentences import ReasonSentences, event_words, fact_sentence, rule_sentence
+from foretell.forecaster.sentences import ReasonSentences, fact_sentence
 from foretell.forecaster.store import EventStore
 from foretell.forecaster.timing import TimingMethods
+from foretell.forecaster.wording import Spoken, event_noun, has, heading, marked, rule_sentence, spoken, spoken_event
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_events
 from foretell.learning.odds import logit, sigmoid
 from foretell.results.explanation import Explanation
 from foretell.results.text import cell
 from foretell.tasks.attribution.counterfactuals import Account, Forecast, account_for
-from foretell.tasks.attribution.forecasts import in_next_set, is_the_object, within_window
+from foretell.tasks.attribution.forecasts import in_next_set, is_the_object, within_window, without_object
 from foretell.tasks.attribution.groups import freshness
 from foretell.tasks.explain import EventPath, FactExplainer
 from foretell.tasks.when.follow_ups import FollowUpRules
@@ -69,7 +70,7 @@ class ExplainMethods(TimingMethods):
         asked = resolve_one(store, subject, relation, object, time, unknown)
         needed = {"predict": ("relation", "object"), "when": ("relation",), "next_set": ("object",)}[task]
         asked.require("subject", *needed)  # type: ignore[arg-type]
-        names = store.spoken(asked.rows, asked.names)
+        names = spoken(store, asked.rows, asked.names)
         if store.history.kind == "facts":
             found = _about_fact(store, self.answerer(task), asked, names)
         else:
@@ -78,11 +79,14 @@ class ExplainMethods(TimingMethods):
         reasons = sorted(found.reasons, key=lambda reason: (reason[0] == "other", -abs(reason[2])))
         cited = sorted(found.events, key=lambda event: -found.events[event])
         weights = pl.Series("weight", [found.events[event] for event in cited], pl.Float64)
+        given = {column.name: column[0] for column in echo(store, asked, np.zeros(1, np.int64), {})}
         return Explanation(
-            title=store.phrase(asked.rows, asked.names),
-            subject=names["subject"],
-            relation=names["relation"],
-            object=names["object"],
+            title=heading(store, names),
+            subject=given.pop("subject"),
+            relation=given.pop("relation"),
+            object=given.pop("object"),
+            labels=given,
+            bipartite=store.layout.bipartite,
             time=asked.times[0],
             until=store.clock.times(np.minimum(asked.ticks, asked.rows.time))[0],
             probability=found.probability,
@@ -108,24 +112,25 @@ class ExplainMethods(TimingMethods):
         return task
 
     def _forecast(
-        self, task: str, asked: ResolvedQueries, names: dict[str, str], within: Duration | None, after: Duration
+        self, task: str, asked: ResolvedQueries, names: Spoken, within: Duration | None, after: Duration
     ) -> tuple[Forecast, str]:
         """The question as the model gets it, and what its answer is the chance of."""
         part, clock, query = self.answerer(task), self.store.clock, asked.rows
         if task == "next_set":
-            return in_next_set(part, query), f"the chance that {names['object']} is in the next set"
+            return in_next_set(
+                part, query._replace(time=asked.ticks)
+            ), f"the chance that {marked(names.object)} is in the next set"
         if within is None:
-            meaning = f"the chance that {names['object']} is the object of such an event"
+            meaning = f"the chance that {marked(names.object)} is the object of such an event"
             return is_the_object(part, query, asked.ticks.item()), meaning
         forecast = within_window(part, query, self.window("when", asked, within, after))
         horizon = clock.words(clock.duration(within, "within"))
         start = f" from {cell(clock.times(clock.later(asked.ticks, after, 'after'))[0], 'time')}" if after else ""
-        return forecast, f"the chance of {event_words(self.store, names, query)} within {horizon}{start}"
+        return forecast, f"the chance of {event_noun(self.store, names)} within {horizon}{start}"
 
-    def _about_event(
-        self, forecast: Forecast, meaning: str, asked: ResolvedQueries, names: dict[str, str]
-    ) -> _Findings:
+    def _about_event(self, forecast: Forecast, meaning: str, asked: ResolvedQueries, names: Spoken) -> _Findings:
         history = self.store.history
+        forecast = forecast if has(self.store, "object") else without_object(forecast)
         rules = next((part.follow_ups for part in self.parts.values() if hasattr(part, "follow_ups")), None)
         account = account_for(history, forecast, rules)
         sentences = ReasonSentences(self.store, forecast, account, rules, names, asked.ticks.item())
@@ -173,7 +178,7 @@ class ExplainMethods(TimingMethods):
         return self.store.table(latest_events(self.store.history.index, entity, OPEN, OPEN, asked.rows.time[0], most))
 
 
-def _about_fact(store: EventStore, part: FactExplainer, asked: ResolvedQueries, names: dict[str, str]) -> _Findings:
+def _about_fact(store: EventStore, part: FactExplainer, asked: ResolvedQueries, names: Spoken) -> _Findings:
     found = part.explain(store.history, asked.rows)
     reasons = [(reason.kind, fact_sentence(store, reason, names), float(reason.weight)) for reason in found.reasons]
     baseline = sigmoid(logit(np.array(found.probability)) - sum(reason.weight for reason in found.reasons))
@@ -212,7 +217,7 @@ def _paths(store: EventStore, paths: list[EventPath], cited: list[int]) -> pl.Da
     paths = sorted(paths, key=lambda path: -path.weight)
     place = {event: row for row, event in enumerate(cited)}
     columns = {
-        "path": ["; ".join(store.phrase(store.history.rows.take([e])) for e in path.events) for path in paths],  # type: ignore[arg-type]
+        "path": ["; ".join(heading(store, spoken_event(store, e)) for e in path.events) for path in paths],
         "weight": [float(path.weight) for path in paths],
         "rate": [None if np.isnan(path.rate) else float(path.rate) for path in paths],
         "events": [[place[event] for event in path.events if event in place] for path in paths],

@@ -1,14 +1,14 @@
-"""Names, rules and reasons as sentences, which also read well where events have no relation or no object."""
+"""The reasons of an explanation as sentences."""
 
 import calendar
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from foretell.base.arrays import Ints
-from foretell.data.rows import OPEN, TIMELESS, Rows
+from foretell.data.rows import OPEN, TIMELESS
 from foretell.forecaster.store import EventStore
+from foretell.forecaster.wording import Spoken, event_noun, marked, rule_sentence, spoken_event
 from foretell.graph.directed import backward, forward
 from foretell.graph.lookup import count_events
 from foretell.graph.sets import sequences
@@ -18,51 +18,25 @@ from foretell.tasks.attribution.regularity import MONTH_END
 from foretell.tasks.explain import Reason
 from foretell.tasks.when.follow_ups import FollowUpRules
 
+_NAMED_STEPS = 5
 _SETS = 256  # of the subject's latest, among which an item is counted
 
 
-def rule_sentence(store: EventStore, rules: FollowUpRules, rule: int) -> str:
-    """The same words wherever a rule is shown."""
-    reverse, within = int(rules.reverse[rule]), store.clock.words(float(rules.within[rule]))
-    first, then = (
-        f"{ends[0]} {store.verb(relation)} {ends[1]}"
-        if store.has_relations
-        else f"{article} from {ends[0]} to {ends[1]}"
-        for ends, relation, article in (
-            ("XY", int(rules.first[rule]), "an event"),
-            (("XY", "YX")[reverse], int(rules.then[rule]), "one" if reverse else "another"),
-        )
-    )
-    return f"After {first}, {then} follows within {within} in {rules.share[rule]:.0%} of cases."
-
-
-def fact_sentence(store: EventStore, reason: Reason, names: Mapping[str, str]) -> str:
+def fact_sentence(store: EventStore, reason: Reason, names: Spoken) -> str:
     def spelled(kind: str, value: float) -> str:
         match kind:
             case "entity":
                 return store.entities.display(int(value))
             case "relation":
-                return store.verb(int(value)) if store.has_relations else "a link"
+                return f"“{store.relations.display(int(value))}”" if store.has_relations else "a link"
             case "share":
                 return f"{value:.0%}" if value >= 0.095 else f"{value:.1%}"
             case "times":
                 return _times(round(value))
         return f"{value:,.0f}"
 
-    names = {**names, **({} if store.has_relations else {"relation": "a link"})}
-    return reason.words.format(**names | {name: spelled(*value) for name, value in reason.values.items()})
-
-
-def event_words(store: EventStore, names: Mapping[str, str], triple: Rows) -> str:
-    """One kind of event as a noun, from its `store.spoken` names."""
-    subject, other = _marked(names["subject"]), _marked(names["object"])
-    if store.has_relations:
-        return f"{subject} {names['relation']} {other}"
-    if triple.object[0] == OPEN:
-        return f"an event of {subject}"
-    if store.layout.undirected:
-        return f"an event between {subject} and {other}"
-    return f"an event of {subject} with {other}" if store.layout.bipartite else f"an event from {subject} to {other}"
+    fields = names._asdict() | {"relation": f"“{names.relation}”" if names.relation else "a link"}
+    return reason.words.format(**fields | {name: spelled(*value) for name, value in reason.values.items()})
 
 
 @dataclass(frozen=True)
@@ -73,28 +47,29 @@ class ReasonSentences:
     forecast: Forecast
     account: Account
     rules: FollowUpRules | None
-    names: Mapping[str, str]
+    names: Spoken
     now: float
     """The tick of the question, from which ages count."""
 
     def of(self, kind: str) -> str:
         sentence: str = getattr(self, f"_{kind}")()
-        return sentence
+        opens_with_noun = sentence.startswith(("an event", "the record "))
+        return sentence[0].upper() + sentence[1:] if opens_with_noun else sentence
 
     @property
     def baseline(self) -> str:
         """Whose chance the baseline is."""
         if "popularity" in self.account.weights:
             return "for a subject without events and a typical object"
-        return f"if {self._subject} had no events on record"
+        return f"if {self._subject} had no events"
 
     @property
     def _subject(self) -> str:
-        return _marked(self.names["subject"])
+        return marked(self.names.subject) or "the record"
 
     @property
     def _object(self) -> str:
-        return _marked(self.names["object"])
+        return marked(self.names.object)
 
     def _repeats(self) -> str:
         query, events = self.forecast.query, self.account.events["repeats"]
@@ -102,8 +77,8 @@ class ReasonSentences:
             return habit
         subject, relation, other, _ = query.single()
         count = self._count(subject, forward(relation), other) if relation >= 0 else len(events)
-        if self.store.has_relations:
-            return f"{event_words(self.store, self.names, query)} has happened {_times(count)}{self._last(events)}."
+        if self.names.relation:
+            return f"{event_noun(self.store, self.names)} has happened {_times(count)}{self._last(events)}."
         partner = "" if other == OPEN else f" with {self._object}"
         return f"{self._subject} has had {_events(count)}{partner}{self._last(events)}."
 
@@ -143,9 +118,8 @@ class ReasonSentences:
         assert self.rules is not None
         assert self.account.rule is not None
         latest = self.account.events["rules"][0]
-        happened = f"{self._event(latest)} happened{self._age(latest)}."
-        opening = happened if self.store.has_relations else happened[0].upper() + happened[1:]
-        return f"{opening} {rule_sentence(self.store, self.rules, self.account.rule)}"
+        rule = rule_sentence(self.store, self.rules, self.account.rule)
+        return f"{self._event(latest)} happened{self._age(latest)}. {rule}"
 
     def _pair(self) -> str:
         events, (subject, relation, other, _) = self.account.events, self.forecast.query.single()
@@ -161,19 +135,18 @@ class ReasonSentences:
 
     def _previous(self) -> str:
         latest = self.account.events["previous"][0]
-        row = self.store.history.rows.take(np.array([latest]))
-        item = _marked(self.store.spoken(row)["object"])
-        if self.forecast.of_sets and row.subject[0] == self.forecast.query.subject[0]:
-            return f"The last set of {self._subject} had {item}{self._age(latest, ',')}."
-        if self.store.layout.bipartite and not self.store.has_relations:
-            return f"The previous step of {self._subject} was {item}{self._age(latest, ',')}."
-        return f"The previous event of {self._subject} was {self._event(latest)}{self._age(latest, ',')}."
+        age = self._age(latest, ",")
+        if self.account.steps:
+            return f"The previous step of {self._subject} was {self._step(latest)}{age}."
+        if self.forecast.of_sets and self.store.history.rows.subject[latest] == self.forecast.query.subject[0]:
+            return f"The last set of {self._subject} had {self._step(latest)}{age}."
+        return f"The previous event of {self._subject} was {self._event(latest)}{age}."
 
     def _paths(self) -> str:
         first = self.store.history.rows.take(np.array(self.account.walks)[:, 0])
         vias = (first.subject + first.object - self.forecast.query.subject[0]).tolist()
-        *most, last = (_marked(self.store.entities.display(via)) for via in vias)
-        return f"{self._subject} and {self._object} are linked through {', '.join(most)}{' and ' * bool(most)}{last}."
+        through = _listed([marked(self.store.entities.display(via)) for via in vias])
+        return f"{self._subject} and {self._object} are linked through {through}."
 
     def _activity(self) -> str:
         events, (subject, relation, other, _) = self.account.events, self.forecast.query.single()
@@ -181,7 +154,11 @@ class ReasonSentences:
         count = max(
             self._count(subject, OPEN, OPEN) - told - len(events["rules"]) * (other == OPEN), len(events["activity"])
         )
-        return f"{self._subject} has had {_events(count, 'other ')}{self._last(events['activity'])}."
+        if self.account.steps and count <= _NAMED_STEPS:
+            steps = _listed([self._step(event) for event in events["activity"][::-1]])
+            return f"Before that, {self._subject} had {steps}."
+        had = _events(count, "other ") if other == OPEN else f"{_events(count)} with others"
+        return f"{self._subject} has had {had}{self._last(events['activity'])}."
 
     def _popularity(self) -> str:
         subject, relation, other, _ = self.forecast.query.single()
@@ -191,9 +168,9 @@ class ReasonSentences:
         if not self.store.has_relations or relation < 0:
             record = f"has had {_events(count)}"
         elif count:
-            record = f"has been the object of {self.names['relation']} {_times(count)}"
+            record = f"has been the object of “{self.names.relation}” {_times(count)}"
         else:
-            record = f"has never been the object of {self.names['relation']}"
+            record = f"has never been the object of “{self.names.relation}”"
         return f"{self._object} {record} with others. For a newcomer it is {likelier} than a typical object."
 
     def _other(self) -> str:
@@ -205,8 +182,12 @@ class ReasonSentences:
         return count_events(self.store.history.index, entity, relation, other, float(self.forecast.query.time[0]))
 
     def _event(self, number: int) -> str:
-        row = self.store.history.rows.take(np.array([number]))
-        return event_words(self.store, self.store.spoken(row), row)
+        return event_noun(self.store, spoken_event(self.store, number))
+
+    def _step(self, number: int) -> str:
+        """One of the subject's own events, without its name."""
+        _, relation, other = spoken_event(self.store, number)
+        return f"“{relation}” {marked(other)}".rstrip() if relation else marked(other) or "an event"
 
     def _age(self, number: int, before: str = "") -> str:
         history = self.store.history
@@ -219,9 +200,9 @@ class ReasonSentences:
         return self._age(events[0], ", most recently" if len(events) > 1 else ",")
 
 
-def _marked(name: str) -> str:
-    """In quotes, if it could be read as a count."""
-    return name if any(letter.isalpha() for letter in name) else f"“{name}”"
+def _listed(words: list[str]) -> str:
+    *most, last = words
+    return f"{', '.join(most)} and {last}" if most else last
 
 
 def _times(count: int) -> str:

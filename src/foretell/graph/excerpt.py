@@ -8,7 +8,7 @@ from foretell.base.arrays import Ints
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.directed import backward, forward
 from foretell.graph.history import DataKind, History
-from foretell.graph.lookup import latest_events, latest_of_anyone
+from foretell.graph.lookup import count_events, latest_events, latest_of_anyone
 
 _SMALL = 2000  # events; a history of no more is taken whole
 _OVERALL = 400
@@ -40,9 +40,9 @@ def neighbourhood(history: History, query: Rows) -> Ints:
     They are the latest of the pair, of each end, of the subject's latest partners, of the relation and of anyone.
     """
     subject, relation, other, time = query.single()
-    if len(history) <= _SMALL:
-        return _by_time(history, np.flatnonzero(history.rows.time < time))
     index = history.index
+    if count_events(index, OPEN, OPEN, OPEN, time) <= _SMALL:
+        return _by_time(history, np.sort(latest_of_anyone(index, OPEN, time, _SMALL)))
     ahead, back = (forward(relation), backward(relation, index.inverse_bit)) if relation >= 0 else (OPEN, OPEN)
     found = [latest_of_anyone(index, each, time, _OVERALL) for each in {ahead, OPEN}]
     if other >= 0:

@@ -24,7 +24,10 @@ def latest_events(index: Index, entity: int, relation: int, other: int, time: fl
 
 
 def count_events(index: Index, entity: int, relation: int, other: int, time: float) -> int:
-    """How many events `latest_events` could give. An event of an entity with itself may count twice."""
+    """How many events `latest_events` could give, or with all three OPEN, how many there are.
+
+    An event of an entity with itself may count twice.
+    """
     _, start, end = _chain(index, entity, relation, other, time)
     return end - start
 
@@ -33,7 +36,7 @@ def latest_of_anyone(index: Index, relation: int, time: float, most: int) -> Int
     """The numbers of the latest events before `time` that have a forward `relation`, or any if that is OPEN."""
     relations, counts = np.array([relation]), np.array([most])
     if relation == OPEN:
-        start, end = before(*index.all_events[:2], key(OPEN, OPEN, OPEN), time)
+        _, start, end = _chain(index, OPEN, OPEN, OPEN, time)
         latest = index.all_events.entries[max(start, end - most) : end]
         relations, counts = np.unique(latest["relation"], return_counts=True)
     starts, ends = _relation_spans(index.by_relation, relations.astype(np.int64), time)
@@ -45,7 +48,9 @@ def latest_of_anyone(index: Index, relation: int, time: float, most: int) -> Int
 
 def _chain(index: Index, entity: int, relation: int, other: int, time: float) -> tuple[Chains, int, int]:
     """The table that has a pattern, and the positions of its entries from before `time`."""
-    if relation == OPEN:
+    if entity == relation == other == OPEN:
+        chains, pattern = index.all_events, key(OPEN, OPEN, OPEN)
+    elif relation == OPEN:
         chains = index.by_entity if other == OPEN else index.by_pair
         pattern = key(entity, OPEN, OPEN) if other == OPEN else pair_key(entity, other)
     else:

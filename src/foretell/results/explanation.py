@@ -1,5 +1,7 @@
 """`Explanation`: the reasons for one forecast, as tables, text and a page."""
 
+from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +13,7 @@ from foretell.results import text
 from foretell.results.network import Edge, Node, draw_network
 from foretell.results.page import Page, render
 
+_ENDS = ("subject", "object")
 _LISTED = 10  # events and paths in the text
 _DRAWN_PATHS = 6
 _DRAWN_EVENTS = 3  # besides those on the drawn paths
@@ -19,9 +22,13 @@ _DRAWN_EVENTS = 3  # besides those on the drawn paths
 @dataclass(frozen=True, repr=False, eq=False)
 class Explanation(Page):
     title: str
-    subject: str
-    relation: str
-    object: str
+    subject: str | None
+    relation: str | None
+    object: str | None
+    labels: dict[str, str | None]
+    """`subject_label` and so on, where the data has labels."""
+    bipartite: bool
+    """Whether subjects and objects are separate kinds, so that one name may stand for one of each."""
     time: Any
     until: Any
     """Where the evidence ends: only earlier events count. It is `time`, unless the record ends before that."""
@@ -42,7 +49,9 @@ class Explanation(Page):
     def summary(self) -> str:
         as_of = "" if self.time is None else f"As of {text.cell(self.time, 'time')}, "
         sentence = f"{as_of}{self.meaning} is {text.percent(self.probability)}."
-        ends = "" if self.until is None else f" The evidence is the events before {text.cell(self.until, 'time')}."
+        ends = "" if self.time is None else " Only earlier events count."
+        if self.until != self.time:
+            ends = f" Only events before {text.cell(self.until, 'time')} count, because the record ends there."
         return f"{sentence[0].upper()}{sentence[1:]}{ends}"
 
     @property
@@ -50,7 +59,7 @@ class Explanation(Page):
         """How to read the weights."""
         return (
             f"The chance would be {text.percent(self.baseline)} {self.baseline_meaning}. "
-            "The weights add up to the rest: +0.7 doubles the odds, and -0.7 halves them."
+            "The weights lead from there to the forecast: +0.7 doubles the odds, and -0.7 halves them."
         )
 
     def __rich__(self) -> RenderableType:
@@ -83,37 +92,47 @@ class Explanation(Page):
         single = ["file"] if "file" in events and events["file"].n_unique() == 1 else []
         return events.drop(*{*empty, *single})
 
-    def _network(self) -> Markup:
-        """Paths run from the subject, on the left, to the object."""
-        events = self._shown_events().rows(named=True)
-        paths = self.paths["events"].head(_DRAWN_PATHS).to_list()
-        direct = [
-            row
-            for row, event in enumerate(events)
-            if {event["subject"], event["object"]} == {self.subject, self.object}
-        ]
-        last = max([2, *map(len, paths)])
-        columns = {self.object: last, self.subject: 0}
-        for path in paths:
-            for step, row in enumerate(path):
-                for end in ("subject", "object"):
-                    columns.setdefault(events[row][end], min(step + 1, last - 1))
+    def _network(self) -> Markup | None:
+        """Paths run from the subject, on the left, to the object. Events without both ends make no network."""
+        events = self.events.rows(named=True)
+        if not events or any(event[end] is None for event in events for end in _ENDS):
+            return None
+        asked, labels = {"subject": self.subject, "relation": self.relation, "object": self.object, **self.labels}, {}
+
+        def nodes_of(row: dict[str, Any]) -> list[Hashable]:
+            keys: list[Hashable] = []
+            for end in _ENDS:
+                keys.append((row[end], end if self.bipartite else None))
+                labels[keys[-1]] = row.get(f"{end}_label") or row[end] or "anyone", row[end]
+            return keys
+
+        def verb(row: dict[str, Any]) -> str:
+            return row.get("relation_label") or row["relation"] or ""
+
+        subject, other = main = nodes_of(asked)
+        ends, paths = list(map(nodes_of, events)), self.paths["events"].head(_DRAWN_PATHS).to_list()
+        direct = [row for row, both in enumerate(ends) if set(both) == set(main)]
+        strongest = [row for row, both in enumerate(ends) if subject in both][:_DRAWN_EVENTS]
+        on_paths = [row for path in paths for row in path]
         drawn = dict.fromkeys(
-            [*direct[:_DRAWN_EVENTS], *(row for path in paths for row in path)]
-            or range(min(_DRAWN_EVENTS, len(events)))
+            [*strongest[:1], *direct[:_DRAWN_EVENTS], *(on_paths if direct else on_paths or strongest)]
         )
-        edges = [
-            Edge(
-                self.subject, self.object, f"{self.relation.strip('“”')}? {text.percent(self.probability)}", 0, (), True
-            )
-        ]
+        last = max([2, *map(len, paths)])
+        columns = {other: last, subject: 0}
+        for step, row in [*(each for path in paths for each in enumerate(path)), *((0, row) for row in drawn)]:
+            for end in ends[row]:
+                columns.setdefault(end, min(step + 1, last - 1))
+
+        question = f"{verb(asked)}? " if verb(asked) else ""
+        edges = [Edge(subject, other, question + text.percent(self.probability), 0, (), True)]
         for row in drawn:
             event = events[row]
-            for end in ("subject", "object"):
-                columns.setdefault(event[end], 1)
-            label = ", ".join(
-                text.cell(event[name], name) for name in ("relation", "time") if event.get(name) is not None
-            )
-            edges.append(Edge(event["subject"], event["object"], label, event["weight"], (row,)))
-        nodes = [Node(name, name, column, name in (self.subject, self.object)) for name, column in columns.items()]
+            words = (verb(event), "" if event["time"] is None else text.cell(event["time"], "time"))
+            edges.append(Edge(ends[row][0], ends[row][1], ", ".join(filter(None, words)), event["weight"], (row,)))
+        namesakes = Counter(labels[node][0] for node in columns)
+        nodes = []
+        for node, column in columns.items():
+            label, name = labels[node]
+            shown = f"{name}: {label}" if namesakes[label] > 1 and name not in (label, None) else label
+            nodes.append(Node(node, shown, column, node in main))
         return draw_network(nodes, edges, self.title)

@@ -1,6 +1,6 @@
 // One forecast: when it may come, and why.
 
-import { answers, ask, askView, model } from "./api.js";
+import { answers, askView, model } from "./api.js";
 import { download, empty, entityLink, flash, h, panel, triple } from "./parts.js";
 import { UNCHOSEN, changed } from "./route.js";
 
@@ -15,15 +15,13 @@ function viewsOf({ question, subject, relation, object }, values) {
   }
   const timing = { ...query, within: horizon(values) }, sets = question === "next_set";
   const timed = answers("timeline") && timing.within && (relation != null || !model.has_relations);
-  // The reasons for an event that is due on Friday are those of Friday, not of today.
-  const reasons = async () => {
-    const [due] = question === "outlook" ? await ask("when", timing) : [];
-    return { ...query, ...(sets && { question }), ...(due?.probability >= 0.5 && { time: due.median ?? time }) };
-  };
-  const note = timed && !sets && "This weighs one partner against the others, so it differs from the chance above.";
+  // A forecast is explained as its list has it: the same question and horizon, as of the same time.
+  const reasons = question === "outlook" ? timing : { ...query, ...(sets && { question }) };
+  const rivals = timed && question === "predict";
+  const note = rivals && "This weighs one partner against the others, so it differs from the chance above.";
   return [
     timed && ["When", "timeline", () => timing],
-    answers("explain") && [note ? "Why this partner" : "Why", "explain", reasons, note],
+    answers("explain") && [rivals ? "Why this partner" : "Why", "explain", () => reasons, note],
   ].filter(Boolean);
 }
 
@@ -43,7 +41,7 @@ export function detail(forecast, values, link) {
     h("section", {},
       h("div.heading", {}, h("h3", {}, title), download("Save as a page", name, options, "html")),
       note && h("p.note", {}, note),
-      panel(async () => askView(name, await options()), 6));
+      panel(() => askView(name, options()), 6));
   const title = triple(forecast, (side) => entityLink(forecast, side));
   if (forecast.question === "effects") title.splice(0, 1, h("span.verb", {}, "An effect of "), title[0], h("br"));
   return [

@@ -5,13 +5,15 @@ The log-odds go from a baseline to the forecast in steps, so the weights add up:
 1. The baseline is the chance for a subject without events and a typical object of the relation.
 2. Popularity puts the real object in, with its events with others.
 3. The groups of the subject's events share their gain by Shapley values: repeats, the rule's trigger, the pair's
-   other events, the previous step, and the rest of its activity.
+   other events, the previous step, and the rest of its activity. Without a case's previous step, the one before would
+   stand in for it, so there it joins before the rest. Elsewhere it joins after.
 4. Paths are indirect, and get only what they add to those.
 5. Repeats that keep a schedule have stood at irregular times so far. Rhythm is what their real times add.
 6. Steps 3 to 5 see an excerpt of the history. What the rest of it adds is the remainder.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +25,7 @@ from foretell.graph.excerpt import Excerpt, neighbourhood
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_of_anyone
 from foretell.learning.odds import logit, sigmoid
-from foretell.learning.shapley import shapley_values, subsets_of
+from foretell.learning.shapley import asymmetric_shapley_values
 from foretell.tasks.attribution.groups import Groups, group_events
 from foretell.tasks.attribution.regularity import Regularity, find_regularity, irregular
 from foretell.tasks.when.follow_ups import FollowUpRules
@@ -60,6 +62,7 @@ class Account(NamedTuple):
     rule: int | None
     walks: list[tuple[int, int]]
     """The numbers of the two events of each path."""
+    steps: bool
     regularity: Regularity | None
 
 
@@ -68,7 +71,7 @@ def account_for(history: History, forecast: Forecast, rules: FollowUpRules | Non
     probability = float(forecast.chances(history, query)[0])
     numbers = neighbourhood(history, query)
     rows, sets = history.rows.take(numbers), history.sets[numbers]
-    groups, rule, walks = group_events(history, rows, query, None if forecast.of_sets else rules, forecast.opens)
+    groups, rule, walks, steps = group_events(history, rows, query, None if forecast.of_sets else rules, forecast.opens)
 
     def without(gone: Bools, times: Floats = rows.time) -> float:
         excerpt = Excerpt(history, rows._replace(time=times).take(~gone), sets[~gone])
@@ -83,10 +86,14 @@ def account_for(history: History, forecast: Forecast, rules: FollowUpRules | Non
 
     masks = groups._asdict()
     players = [name for name in _OF_SUBJECT if masks[name].any()]
-    members = np.array([masks[name] for name in players], bool).reshape(len(players), rows.size)
-    worth = [without(members[subset == 0].any(axis=0) | groups.paths, times) for subset in subsets_of(len(players))]
-    weights = dict(zip(players, shapley_values(np.array(worth)).tolist(), strict=True)) if players else {}
-    reached, nothing = worth[-1], np.zeros(rows.size, bool)
+
+    @cache
+    def worth(present: frozenset[str]) -> float:
+        return without(np.any([groups.paths, *(masks[name] for name in players if name not in present)], axis=0), times)
+
+    order = ("previous", "activity") if steps else ("activity", "previous")
+    weights = asymmetric_shapley_values(players, worth, *order)
+    bare, reached, nothing = worth(frozenset()), worth(frozenset(players)), np.zeros(rows.size, bool)
     for name, applies, standing in (("paths", bool(walks), times), ("rhythm", bool(regularity), rows.time)):
         if applies:
             weights[name] = without(nothing, standing) - reached
@@ -94,13 +101,13 @@ def account_for(history: History, forecast: Forecast, rules: FollowUpRules | Non
     weights["other"] = float(_log_odds(np.array(probability))) - reached
 
     if (start := _typical(history, forecast)) is None:
-        start = worth[0]
+        start = bare
     else:
-        weights["popularity"] = worth[0] - start
+        weights["popularity"] = bare - start
     baseline = float(sigmoid(np.array(start)))
     events = {name: numbers[mask][::-1] for name, mask in masks.items()}
-    steps = [(int(numbers[first]), int(numbers[second])) for first, second in walks]
-    return Account(probability, baseline, weights, events, rule, steps, regularity)
+    paths = [(int(numbers[first]), int(numbers[second])) for first, second in walks]
+    return Account(probability, baseline, weights, events, rule, paths, steps, regularity)
 
 
 def _with_one_previous(groups: Groups, rows: Rows, without: Callable[[Bools], float] | None) -> Groups:

@@ -36,3 +36,13 @@ def in_next_set(model: SetForecaster, query: Rows) -> Forecast:
         return clip_chances(np.where(listed.any(axis=1), (found.chances * listed).sum(axis=1), weights * found.scale))
 
     return Forecast(query._replace(relation=np.maximum(query.relation, OPEN)), chances, query.time.item(), of_sets=True)
+
+
+def without_object(forecast: Forecast) -> Forecast:
+    """For data that has no objects: the same answer, whose reasons are those of an open object."""
+    stored = forecast.query.object
+
+    def chances(history: History, rows: Rows) -> Floats:
+        return forecast.chances(history, rows.having("object", stored.repeat(rows.size)))
+
+    return forecast._replace(query=forecast.query.having("object", np.full_like(stored, OPEN)), chances=chances)

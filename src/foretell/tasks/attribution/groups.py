@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints, paired
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.history import History
 from foretell.tasks.when.follow_ups import FollowUpRules
@@ -38,12 +38,15 @@ class Grouping(NamedTuple):
     """The place of the triggered rule among the rules."""
     walks: list[tuple[int, int]]
     """For each path, closest first, the positions of the latest events of its two steps."""
+    steps: bool
+    """Whether the subject goes through steps, as a case does: it only acts, and `previous` is its one latest act."""
 
 
 def group_events(history: History, rows: Rows, query: Rows, rules: FollowUpRules | None, opens: float) -> Grouping:
     """Group `rows`, which are in order of time, for a query about the time from `opens` on."""
     subject, relation, other, time = query.single()
     acts, is_target = rows.subject == subject, rows.object == subject
+    only_acts = not is_target.any()
     partner, own = np.where(acts, rows.object, rows.subject), acts | is_target
     if history.layout.undirected:
         acts = is_target = own
@@ -55,7 +58,9 @@ def group_events(history: History, rows: Rows, query: Rows, rules: FollowUpRules
         waiting = met & ~repeats & ~_followed(rows, partner, repeats)
         rule, trigger = _triggered(rules, relation, rows, waiting & acts, waiting & is_target, opens)
     direct = met if other != OPEN else repeats | trigger
-    previous = own & ~direct & (rows.time == rows.time.max(where=own, initial=TIMELESS)) & (rows.time > TIMELESS)
+    latest = own & (rows.time == rows.time.max(where=own, initial=TIMELESS)) & (rows.time > TIMELESS)
+    previous = latest & ~direct
+    steps = only_acts and previous.any() and len(np.unique(paired(rows.relation[latest], partner[latest]))) == 1
 
     theirs = ~own & ((rows.subject == other) | (rows.object == other))
     far = rows.subject + rows.object - other
@@ -64,7 +69,8 @@ def group_events(history: History, rows: Rows, query: Rows, rules: FollowUpRules
     walks = [(_last(own & (partner == via)), _last(theirs & (far == via))) for via in vias.tolist()]
     paths = theirs & np.isin(far, vias)
     pair, activity = direct & ~repeats & ~trigger, own & ~direct & ~previous
-    return Grouping(Groups(repeats, trigger, pair, previous, paths, activity, theirs & ~paths), rule, walks)
+    groups = Groups(repeats, trigger, pair, previous, paths, activity, theirs & ~paths)
+    return Grouping(groups, rule, walks, bool(steps))
 
 
 def freshness(history: History, ages: Floats) -> Floats:

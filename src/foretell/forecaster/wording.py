@@ -1,0 +1,78 @@
+"""Events and rules in words, which also read well where the data has no relations, no objects or no subjects."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from foretell.data.rows import OPEN, Rows, Side
+from foretell.forecaster.store import EventStore
+from foretell.tasks.when.follow_ups import FollowUpRules
+
+
+class Spoken(NamedTuple):
+    """The parts of one triple as people read them. A part that is open, or that the data lacks, is empty."""
+
+    subject: str
+    relation: str
+    object: str
+
+
+def has(store: EventStore, side: Side) -> bool:
+    """Whether the data has this part at all."""
+    return store.has_relations if side == "relation" else store.options.get(side) is not False
+
+
+def spoken(store: EventStore, triple: Rows, asked: Mapping[str, list[str | None]] | None = None) -> Spoken:
+    """A part without history keeps the name `asked`."""
+
+    def name(side: Side) -> str:
+        which = int(getattr(triple, side)[0])
+        if which == OPEN or not has(store, side):
+            return ""
+        return store.vocabulary(side)[0].display(which) if which >= 0 else (asked and asked[side][0]) or "someone new"
+
+    return Spoken(name("subject"), name("relation"), name("object"))
+
+
+def spoken_event(store: EventStore, number: int) -> Spoken:
+    return spoken(store, store.history.rows.take(np.array([number])))
+
+
+def marked(name: str) -> str:
+    """A name in a sentence: in quotes, if it could be read as a count."""
+    return name if not name or any(letter.isalpha() for letter in name) else f"“{name}”"
+
+
+def heading(store: EventStore, names: Spoken) -> str:
+    """A triple as a title or in a list."""
+    other = (names.object or "anyone") if has(store, "object") else ""
+    verb = f"“{names.relation}”" if names.relation else "→" * bool(names.subject and other)
+    return " ".join(filter(None, (names.subject, verb, other))) or "Events"
+
+
+def event_noun(store: EventStore, names: Spoken) -> str:
+    """A triple where a sentence needs a noun."""
+    subject, other = marked(names.subject), marked(names.object)
+    if names.relation:
+        return heading(store, Spoken(subject, names.relation, other))
+    if not subject or not other:
+        return f"an event of {subject or other}" if subject or other else "an event"
+    if store.layout.undirected:
+        return f"an event between {subject} and {other}"
+    return f"an event of {subject} with {other}" if store.layout.bipartite else f"an event from {subject} to {other}"
+
+
+def rule_sentence(store: EventStore, rules: FollowUpRules, rule: int) -> str:
+    """The same words wherever a rule is shown."""
+    ends = ["X" * has(store, "subject"), "Y" * has(store, "object")]
+    first, then = (
+        event_noun(store, Spoken(subject, store.relations.display(relation) if store.has_relations else "", other))
+        for relation, (subject, other) in (
+            (int(rules.first[rule]), ends),
+            (int(rules.then[rule]), ends[::-1] if rules.reverse[rule] else ends),
+        )
+    )
+    then = "another" if then == first and not store.has_relations else then
+    within = store.clock.words(float(rules.within[rule]))
+    return f"After {first}, {then} follows within {within} in {rules.share[rule]:.0%} of cases."
