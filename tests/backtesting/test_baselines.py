@@ -115,3 +115,12 @@ def test_a_verdict_is_given_where_every_event_came():
     (comparison,) = ft.backtest(samples.table(rows), quick, task="when", within=2).comparisons
     assert comparison.outcome != "too few"
     assert comparison.baseline_score == pytest.approx(1, abs=0.01)
+
+
+def test_the_verdict_owns_up_to_a_count_that_is_far_off():
+    rows = [(f"s{who}", "r", f"o{who}", time) for who in range(20) for time in range(60)]
+    quick = ft.settings("evidence", width=8, queries=200, passes=1)
+    burst = [(f"s{who}", "r", f"o{other}", 56) for who, other in product(range(20), range(20)) if other < who]
+    report = ft.backtest(samples.table(rows + burst), quick, task="when", within=2, at=55)
+    assert report.verdict.endswith("first-time events, and 190 came.")
+    assert report.cautions[-1] in report.to_html()

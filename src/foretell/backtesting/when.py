@@ -1,11 +1,13 @@
 """The backtest of `when`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from foretell.backtesting.baselines.rates import FadingRate, Occurrences
+from foretell.backtesting.glossary import BASELINES
 from foretell.backtesting.plan import BacktestPlan, reveal
 from foretell.backtesting.verdict import compare
 from foretell.backtesting.windows import CHUNK, OUTLOOK_LENGTH, Row, Windows, skill, totals
@@ -25,6 +27,12 @@ from foretell.tasks.when.hazard import usual_chance
 
 _MOST_FORECAST_TIMES = 8
 _INTERVALS = 20_000  # quantiles cost far more than chances
+_COUNTED = {
+    "Scores": "repeats",
+    "Outlook": "of the events in its outlooks",
+    "Open objects": "events with an open object",
+    "First-time events": "first-time events",
+}
 _TABLES = ("Scores", "Reliability", "Outlook", "Open objects", "First-time events", "Time error")
 
 
@@ -55,8 +63,12 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
         cases = every.take(sampled := plan.sampled(every.size))
         came = windows.came(history, cases)
         with plan.timing(label, "test"):
-            chance = windows.chances(model, cases)
-            coverage = _coverage(model, cases.take(windows.some(cases.size, _INTERVALS)))
+            watched = np.minimum(np.floor(history.latest - cases.time) + 1, np.ceil(model.answerer("when").reach))
+            chance, by_end = windows.chances_within(
+                model, cases, np.column_stack([np.full_like(watched, horizon), watched])
+            ).T
+            ending = cases.take(by_end > 0.89)  # no other interval can end within the data
+            coverage = _coverage(model, ending.take(windows.some(ending.size, _INTERVALS)))
         skills[label] = brier_skills(chance, came)
         note("Scores", label, skill(chance, came) | coverage | totals(chance, came))
         note("Reliability", label, *reliability(chance, came).to_dicts())
@@ -88,7 +100,7 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
         f"The fading rate has a half-life of {store.clock.words(np.ceil(rate.half_life))} and a factor of "
         f"{rate.factor:.2f}, chosen before the test period.",
         "Brier skill is against the observed base rate. Coverage is of the 80% intervals that end within the data, "
-        f"among at most {_INTERVALS:,} forecasts; both ends count, so it is higher where times are coarse.",
+        f"at most {_INTERVALS:,} of them; both ends count, so it is higher where times are coarse.",
         "Open objects are a sample of the subjects and relations seen before, with anyone as the object. First-time "
         "events are the new triples of those with a known object. The outlook lists the "
         f"{OUTLOOK_LENGTH} likeliest events at each time.",
@@ -98,7 +110,17 @@ def run(plan: BacktestPlan, within: Duration | None = None, at: Any = None) -> R
     tables = {title: pl.DataFrame(rows) for title, rows in found.items()} | {"Cost": plan.costs()}
     measure = "Brier skill" if np.var(came) else "1 − Brier score"
     verdict = compare(skills, measure, int(came.sum()), "events that came", [cases.subject, cases.time])
-    return Report("Backtest of when", protocol, tables, verdict)
+    return Report("Backtest of when", protocol, tables, verdict, tuple(_cautions(found)))
+
+
+def _cautions(found: dict[str, list[Row]]) -> Iterator[str]:
+    """Where a model expected over twice or under half of what came, by more than chance explains."""
+    for title, events in _COUNTED.items():
+        for row in found[title]:
+            expected, observed = row["expected_events"], row["observed_events"]
+            low, high = sorted((expected, observed))
+            if row["model"] not in BASELINES and high > max(2 * low, low + row.get("margin", 0) + 3 * np.sqrt(high)):
+                yield f"Take care: {row['model']} expected {expected:,.0f} {events}, and {observed:,} came."
 
 
 def _schedule(model: Forecaster, test: Rows, within: Duration | None, at: Any) -> tuple[float, Floats]:

@@ -47,11 +47,15 @@ class Windows:
         return next_times(history.index, cases) - cases.time < self.within
 
     def chances(self, model: Forecaster, cases: Rows) -> Floats:
-        found = np.empty(cases.size)
+        return self.chances_within(model, cases, np.full((cases.size, 1), self.within))[:, 0]
+
+    def chances_within(self, model: Forecaster, cases: Rows, waits: Floats) -> Floats:
+        """[cases, M], for `waits` of that shape."""
+        found = np.empty(waits.shape)
         for chunk in track(chunks(cases.size, CHUNK), "Timing"):
             some = cases.take(chunk)
             hazard = model.answerer("when").hazard(model.store.history, some, np.zeros(some.size))
-            found[chunk] = hazard.chance(self.within)
+            found[chunk] = np.column_stack([hazard.chance(each) for each in waits[chunk].T])
         return found
 
     def open_objects(self, model: Forecaster, by_rate: bool = False) -> Row:

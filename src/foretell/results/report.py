@@ -62,6 +62,8 @@ class Report(Page):
     tables: Mapping[str, pl.DataFrame]
     comparisons: tuple[Comparison, ...]
     """The figures of the verdict, for each model that was asked for."""
+    cautions: tuple[str, ...] = ()
+    """Sentences that end the verdict: faults that its one measure does not show."""
     data: str = ""
     """What was tested on, in words."""
     definitions: Mapping[str, str] = field(default_factory=dict)
@@ -70,7 +72,7 @@ class Report(Page):
     @property
     def verdict(self) -> str:
         """Whether the model beat the best baseline, in plain words. Each model has a line."""
-        return "\n".join(map(str, self.comparisons))
+        return "\n".join([*map(str, self.comparisons), *self.cautions])
 
     @property
     def scores(self) -> pl.DataFrame:
@@ -84,7 +86,7 @@ class Report(Page):
         return f"{self.title}: {models}" + (f" on {self.data}" if self.data else "")
 
     def __rich__(self) -> RenderableType:
-        verdicts = (Text.assemble(text.printable(str(each)), style="bold") for each in self.comparisons)
+        verdicts = (Text.assemble(text.printable(line), style="bold") for line in self.verdict.split("\n"))
         return Group(*verdicts, "", text.sections(self.heading, self.protocol, self.tables))
 
     def __repr__(self) -> str:
