@@ -121,6 +121,6 @@ def test_the_verdict_owns_up_to_a_count_that_is_far_off():
     rows = [(f"s{who}", "r", f"o{who}", time) for who in range(20) for time in range(60)]
     quick = ft.settings("evidence", width=8, queries=200, passes=1)
     burst = [(f"s{who}", "r", f"o{other}", 56) for who, other in product(range(20), range(20)) if other < who]
-    report = ft.backtest(samples.table(rows + burst), quick, task="when", within=2, at=55)
+    report = ft.backtest(samples.table(rows + burst), quick, task="when", within=2, at=55, split=(0.5, 0.1))
     assert report.verdict.endswith("first-time events, and 190 came.")
     assert report.cautions[-1] in report.to_html()
