@@ -56,7 +56,7 @@ def test_an_excerpt_is_bounded_sees_only_the_past_and_keeps_the_span():
         excerpt = Excerpt(history, history.rows.take(numbers[-5:]), history.sets[numbers[-5:]])
         assert (len(excerpt), excerpt.earliest, excerpt.until) == (5, history.earliest, history.until)
         assert excerpt.known_ids["object"].count(QUERY.time) == 40
-    assert max(sizes) < 2500
+    assert max(sizes) < 4000
 
 
 def test_asymmetric_shapley_values_are_plain_ones_unless_an_order_is_set():

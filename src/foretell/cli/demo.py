@@ -56,7 +56,7 @@ def _tour(events: "ft.Events", model: "ft.Forecaster", seed: int) -> None:
     given += f", object={query['object']!r}"
     answer = model.when(**query, within="3d")
     _step("When", f"model.when({given}, within='3d')", table(answer.select("probability", "median", "low", "high")))
-    _step("Why", f"model.explain({given})", model.explain(**query))
+    _step("Why", f"model.explain({given}, within='3d')", model.explain(**query, within="3d"))
     _step(
         "The planted patterns, as the model found them",
         "model.rules()",

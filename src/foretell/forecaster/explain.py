@@ -15,6 +15,7 @@ from foretell.forecaster.sentences import ReasonSentences, fact_sentence
 from foretell.forecaster.store import EventStore
 from foretell.forecaster.timing import TimingMethods
 from foretell.forecaster.wording import Spoken, event_noun, has, heading, marked, rule_sentence, spoken, spoken_event
+from foretell.graph.excerpt import freshness
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_events
 from foretell.learning.odds import logit, sigmoid
@@ -22,7 +23,6 @@ from foretell.results.explanation import Explanation
 from foretell.results.text import cell
 from foretell.tasks.attribution.counterfactuals import Account, Forecast, account_for
 from foretell.tasks.attribution.forecasts import in_next_set, is_the_object, within_window, without_object
-from foretell.tasks.attribution.groups import freshness
 from foretell.tasks.explain import EventPath, FactExplainer
 from foretell.tasks.when.follow_ups import FollowUpRules
 

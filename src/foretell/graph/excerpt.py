@@ -4,17 +4,20 @@ import threading
 
 import numpy as np
 
-from foretell.base.arrays import Ints
+from foretell.base.arrays import Floats, Ints
 from foretell.data.rows import OPEN, Rows
+from foretell.graph.chains import Chains
 from foretell.graph.directed import backward, forward
 from foretell.graph.history import DataKind, History
+from foretell.graph.index import extended
 from foretell.graph.lookup import count_events, latest_events, latest_of_anyone
 
 _SMALL = 2000  # events; a history of no more is taken whole
-_OVERALL = 400
+_OVERALL = 700
 _OF_PAIR = 512
 _OF_END = 256
-_PARTNERS, _OF_PARTNER = 12, 24
+_PARTNERS, _OF_PARTNER = 16, 48
+_FADED = 0.05  # the strength that a very old event, or a fact, keeps
 
 
 class Excerpt(History):
@@ -33,11 +36,18 @@ class Excerpt(History):
     def kind(self) -> DataKind:
         return self._kind
 
+    def plus(self, rows: Rows, sets: Ints) -> "Excerpt":
+        """Another excerpt, with these events too. Copying the index is much quicker than building it again."""
+        other, index = Excerpt(self, self.rows.joined(rows), np.append(self.sets, sets)), self.index
+        copies = {name: _copied(chains) for name, chains in index._asdict().items() if isinstance(chains, Chains)}
+        other._index = extended(index._replace(**copies), rows, len(self))  # type: ignore[arg-type]
+        return other
+
 
 def neighbourhood(history: History, query: Rows) -> Ints:
     """The numbers of a bounded choice of the events before one query that bear on it, oldest first.
 
-    They are the latest of the pair, of each end, of the subject's latest partners, of the relation and of anyone.
+    They are the latest of the pair, of each end, of the subject's closest partners, of the relation and of anyone.
     """
     subject, relation, other, time = query.single()
     index = history.index
@@ -50,11 +60,23 @@ def neighbourhood(history: History, query: Rows) -> Ints:
     if subject >= 0:
         found += [latest_events(index, subject, each, OPEN, time, _OF_END) for each in dict.fromkeys((ahead, OPEN))]
         own = history.rows.take(found[-1])
-        partners = list(dict.fromkeys((own.subject + own.object - subject).tolist()))[:_PARTNERS]
-        found += [latest_events(index, partner, OPEN, OPEN, time, _OF_PARTNER) for partner in partners]
+        partners, which = np.unique(own.subject + own.object - subject, return_inverse=True)
+        closeness = np.bincount(which, freshness(history, time - own.time), len(partners))
+        closest = partners[np.argsort(-closeness, kind="stable")[:_PARTNERS]].tolist()
+        found += [latest_events(index, partner, OPEN, OPEN, time, _OF_PARTNER) for partner in closest]
         if other >= OPEN:
             found += [latest_events(index, subject, each, other, time, _OF_PAIR) for each in {ahead, OPEN}]
     return _by_time(history, np.unique(np.concatenate(found)))
+
+
+def freshness(history: History, ages: Floats) -> Floats:
+    """How much events of these ages count, against each other."""
+    return np.exp(-ages[:, None] / history.scales).sum(axis=1) + _FADED
+
+
+def _copied(chains: Chains) -> Chains:
+    """As bytes, because NumPy copies records field by field."""
+    return Chains._make(array.view(np.uint8).copy().view(array.dtype) for array in chains)
 
 
 def _by_time(history: History, numbers: Ints) -> Ints:

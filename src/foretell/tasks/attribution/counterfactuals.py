@@ -73,8 +73,11 @@ def account_for(history: History, forecast: Forecast, rules: FollowUpRules | Non
     rows, sets = history.rows.take(numbers), history.sets[numbers]
     groups, rule, walks, steps = group_events(history, rows, query, None if forecast.of_sets else rules, forecast.opens)
 
+    weighed = np.any([groups.paths, *(getattr(groups, name) for name in _OF_SUBJECT)], axis=0)
+    background = Excerpt(history, rows.take(~weighed), sets[~weighed])
+
     def without(gone: Bools, times: Floats = rows.time) -> float:
-        excerpt = Excerpt(history, rows._replace(time=times).take(~gone), sets[~gone])
+        excerpt = background.plus(rows._replace(time=times).take(weighed & ~gone), sets[weighed & ~gone])
         return float(_log_odds(forecast.chances(excerpt, query))[0])
 
     groups = _with_one_previous(groups, rows, without if forecast.of_sets else None)

@@ -6,11 +6,11 @@ import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints, paired
 from foretell.data.rows import OPEN, TIMELESS, Rows
+from foretell.graph.excerpt import freshness
 from foretell.graph.history import History
 from foretell.tasks.when.follow_ups import FollowUpRules
 
 _PATHS = 3
-_FADED = 0.05  # the strength that a very old event, or a fact, keeps
 
 
 class Groups(NamedTuple):
@@ -71,11 +71,6 @@ def group_events(history: History, rows: Rows, query: Rows, rules: FollowUpRules
     pair, activity = direct & ~repeats & ~trigger, own & ~direct & ~previous
     groups = Groups(repeats, trigger, pair, previous, paths, activity, theirs & ~paths)
     return Grouping(groups, rule, walks, bool(steps))
-
-
-def freshness(history: History, ages: Floats) -> Floats:
-    """How much events of these ages count, against each other."""
-    return np.exp(-ages[:, None] / history.scales).sum(axis=1) + _FADED
 
 
 def _followed(rows: Rows, partner: Ints, repeats: Bools) -> Bools:
