@@ -84,7 +84,7 @@ def test_a_schedule_is_named_with_its_due_day():
     rows = [(*asked.values(), TODAY - timedelta(6 + 7 * week)) for week in range(20)]
     reasons = samples.fitted(data="ports").update(table(rows)).explain(**asked, within="2d").reasons
     _, sentence, weight = reasons.row(by_predicate=pl.col("kind") == "rhythm")
-    assert sentence == "It comes every Friday, and is next due on 2024-05-31."
+    assert sentence == "Troy “ships to” Kobe happens every Friday, and is next due on 2024-05-31."
     assert weight > 0.5
 
 

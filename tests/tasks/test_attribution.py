@@ -93,8 +93,10 @@ def test_schedules_are_seen_with_their_due_time(times, kind, value, due):
 
 def test_a_row_logged_twice_keeps_its_schedule_and_chance_has_none():
     times = np.arange(12) * 1e6
-    assert find_regularity(np.append(times, times + 3), None).value == 1e6
+    twice = np.sort(np.append(times, times + 3))
+    assert find_regularity(twice, None).value == 1e6
     uneven = irregular(times)
+    assert irregular(twice).tolist() == sorted([*uneven, *uneven + 3])
     assert (uneven[0], uneven[-1], len(uneven)) == (0, times[-1], 12)
     assert find_regularity(uneven, None) is None
     draws = np.random.default_rng(0).exponential(20, (200, 8)).cumsum(axis=1).round()

@@ -1,6 +1,7 @@
 """The reasons of an explanation as sentences."""
 
 import calendar
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ from foretell.tasks.explain import Reason
 from foretell.tasks.when.follow_ups import FollowUpRules
 
 _NAMED_STEPS = 5
+_LEAST_RUN = 6
 _SETS = 256  # of the subject's latest, among which an item is counted
 
 
@@ -77,10 +79,19 @@ class ReasonSentences:
             return habit
         subject, relation, other, _ = query.single()
         count = self._count(subject, forward(relation), other) if relation >= 0 else len(events)
+        latest = self._last(events) + self._unbroken(events)
         if self.names.relation:
-            return f"{event_noun(self.store, self.names)} has happened {_times(count)}{self._last(events)}."
+            return f"{event_noun(self.store, self.names)} has happened {_times(count)}{latest}."
         partner = "" if other == OPEN else f" with {self._object}"
-        return f"{self._subject} has had {_events(count)}{partner}{self._last(events)}."
+        return f"{self._subject} has had {_events(count)}{partner}{latest}."
+
+    def _unbroken(self, events: Ints) -> str:
+        """At the data's own resolution, such as each month of monthly data, a schedule is a run without a gap."""
+        history = self.store.history
+        gaps = np.diff(np.unique(history.rows.time[events]))
+        if len(gaps) < _LEAST_RUN or np.any(gaps != 1) or history.kind == "sequences":
+            return ""
+        return f", and until then every {self.store.clock.words(1).removeprefix('1 ')}"
 
     def _habit(self) -> str | None:
         sets = sequences(self.store.history).before(self.forecast.query, _SETS)
@@ -109,10 +120,12 @@ class ReasonSentences:
                 pattern = f"every {clock.words(value).removeprefix('1 ')}"
             case "hour":
                 pattern = "at about {:02}:{:02}".format(*divmod(int(value * 24 * 60 + 1e-3), 60))
+        happens = f"{event_noun(self.store, self.names)} happens {pattern}"
         if np.isnan(due) or not clock.can_show(np.array(due)):
-            return f"It comes {pattern}."
-        moment = ("on " if clock.dated else "at ") + cell(clock.times(np.array([due]))[0], "time").partition(".")[0]
-        return f"It comes {pattern}, and {'is next' if due >= np.floor(self.now) else 'was'} due {moment}."
+            return f"{happens}."
+        moment = cell(clock.times(np.array([due]))[0], "time")
+        moment = "on " + re.sub(r"\.\d+", "", moment) if clock.dated else f"at {moment}"
+        return f"{happens}, and {'is next' if due >= np.floor(self.now) else 'was'} due {moment}."
 
     def _rules(self) -> str:
         assert self.rules is not None

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats
+from foretell.base.arrays import Bools, Floats
 from foretell.data.clock import Calendar
 from foretell.data.resolution import day_in, month_of
 
@@ -29,11 +29,7 @@ class Regularity(NamedTuple):
 
 def find_regularity(times: Floats, calendar: Calendar | None) -> Regularity | None:
     """From the rising times of one kind of event."""
-    times = np.unique(times)
-    if len(times) < _LEAST_VISITS:
-        return None
-    gaps = np.diff(times, prepend=-np.inf)
-    times = times[gaps > _ONE_VISIT * np.quantile(gaps[1:][-4 * _LATEST :], 0.9)][-_LATEST:]
+    times = times[_opens_visit(times)][-_LATEST:]
     if len(times) < _LEAST_VISITS:
         return None
     period = float(np.median(np.diff(times)))
@@ -64,11 +60,19 @@ def find_regularity(times: Floats, calendar: Calendar | None) -> Regularity | No
 
 
 def irregular(times: Floats) -> Floats:
-    """As many rising times, with the same first and last, and gaps as uneven as those of a Poisson process."""
+    """The same visits, with the same first and last, and gaps as uneven as those of a Poisson process."""
+    opens = _opens_visit(times)
+    visits, visit = times[opens], np.cumsum(opens) - 1
     golden = (np.sqrt(5) - 1) / 2  # its multiples fill the quantiles evenly, counted back from the latest gap
-    gaps = -np.log(np.arange(len(times) - 1, 0, -1) * golden % 1)
-    ages = np.append(np.cumsum(gaps[::-1])[::-1], 0) / gaps.sum() * np.ptp(times)
-    return times[-1] - np.floor(ages + 1e-9)
+    gaps = -np.log(np.arange(1, len(visits)) * golden % 1)
+    ages = np.append(0, np.cumsum(gaps))[::-1] / gaps.sum() * np.ptp(visits)
+    return np.minimum(times + (visits[-1] - np.floor(ages + 1e-9) - visits)[visit], times[-1])
+
+
+def _opens_visit(times: Floats) -> Bools:
+    """Rows that are moments apart are one visit."""
+    gaps = np.diff(np.unique(times))[-4 * _LATEST :]
+    return np.diff(times, prepend=-np.inf) > (_ONE_VISIT * np.quantile(gaps, 0.9) if len(gaps) else 0)
 
 
 def _local_days(calendar: Calendar, ticks: Floats) -> Floats:
