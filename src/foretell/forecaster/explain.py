@@ -117,12 +117,11 @@ class ExplainMethods(TimingMethods):
         """The question as the model gets it, and what its answer is the chance of."""
         part, clock, query = self.answerer(task), self.store.clock, asked.rows
         if task == "next_set":
-            return in_next_set(
-                part, query._replace(time=asked.ticks)
-            ), f"the chance that {marked(names.object)} is in the next set"
+            meaning = f"the chance that {marked(names.object)} is in the next set"
+            return in_next_set(part, query, asked.ticks.item()), meaning
         if within is None:
             meaning = f"the chance that {marked(names.object)} is the object of such an event"
-            return is_the_object(part, query, asked.ticks.item()), meaning
+            return is_the_object(part, query, query.time.item()), meaning
         forecast = within_window(part, query, self.window("when", asked, within, after))
         horizon = clock.words(clock.duration(within, "within"))
         start = f" from {cell(clock.times(clock.later(asked.ticks, after, 'after'))[0], 'time')}" if after else ""
