@@ -56,6 +56,7 @@ def test_a_row_of_an_outlook_is_explained_with_its_own_chance(ports, window):
         assert adds_up(why)
     assert why.until == TODAY
     assert ("the record ends" in why.summary) == ("time" in window)
+    assert "the record ends" not in ports.explain(**triple, within="1d", time="2024-05-29 10:00").summary
 
 
 @pytest.mark.parametrize("options", [{}, {"within": "7d"}, {"question": "next_set"}])

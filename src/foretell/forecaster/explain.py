@@ -88,7 +88,7 @@ class ExplainMethods(TimingMethods):
             labels=given,
             bipartite=store.layout.bipartite,
             time=asked.times[0],
-            until=store.clock.times(np.minimum(asked.ticks, asked.rows.time))[0],
+            until=(store.clock.times(asked.rows.time) if asked.rows.time < asked.ticks else asked.times)[0],
             probability=found.probability,
             meaning=found.meaning,
             baseline=found.baseline,
