@@ -1,4 +1,4 @@
-"""Kill the service at random moments of ingest and checkpoint, and count the events that were lost or doubled."""
+"""Kill the service at random moments of posts, revisions and checkpoints, and count what was lost or doubled."""
 
 import http.client
 import itertools
@@ -6,6 +6,7 @@ import random
 import tempfile
 import threading
 import time
+import zipfile
 from collections import Counter
 from contextlib import closing, suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ import polars as pl
 
 import foretell as ft
 from benchmarks._serving import Client, Server, encoded, serving
+
+FAULTS = ("lost", "doubled", "partial", "revisions undone", "traces")
 
 _POSTERS = 2
 _GONE = (OSError, http.client.HTTPException)
@@ -28,6 +31,8 @@ class Ledger:
         self.checkpointing = False
         self.random = random.Random(seed)
         self._numbers = itertools.count()
+        self.steps: list[int] = []
+        """For each patient, how many of its `_steps` were acknowledged."""
 
     @property
     def unanswered(self) -> set[int]:
@@ -46,6 +51,14 @@ class Ledger:
                 self.sizes[batch] = self.random.randint(1, 20)
                 self.post(client, batch)
 
+    def keep_revising(self, server: Server) -> None:
+        with closing(Client(server)) as client, suppress(*_GONE):
+            while True:
+                self.steps.append(0)
+                for name, body, _ in _steps(len(self.steps) - 1):
+                    client.call(name, encoded(**body))
+                    self.steps[-1] += 1
+
     def keep_checkpointing(self, server: Server) -> None:
         with closing(Client(server)) as client, suppress(*_GONE):
             while True:
@@ -55,13 +68,51 @@ class Ledger:
                 self.checkpointing = False
 
     def audit(self, path: Path) -> Counter[str]:
-        found = Counter(ft.load(path).events.table.filter(subject="posted")["object"].to_list())
+        table = ft.load(path).events.table
+        found = Counter(table.filter(subject="posted")["object"].to_list())
+        undone, traces, content = 0, 0, _all_bytes(path.parent)
+        for patient, done in enumerate(self.steps):
+            states = [set(), *(state for _, _, state in _steps(patient))]
+            objects = table.filter(subject=_name(patient))["object"].to_list()
+            # The step that was under way may have taken effect, but only as a whole.
+            undone += sorted(objects) not in map(sorted, states[done : done + 2])
+            traces += done == len(states) - 1 and _name(patient).encode() in content
         present = Counter(int(name.partition("/")[0]) for name in found)
         return Counter(
             lost=sum(self.sizes[batch] - present[batch] for batch in self.acknowledged),
             doubled=found.total() - len(found),
             partial=sum(present[batch] not in (0, self.sizes[batch]) for batch in self.unanswered),
+            traces=traces,
+            **{"revisions undone": undone},
         )
+
+
+def _name(patient: int) -> str:
+    return f"patient {patient};"
+
+
+def _steps(patient: int) -> list[tuple[str, dict, set[str]]]:
+    """Requests about one subject, each with the objects that it has afterwards. Its time is its own."""
+    name, time = _name(patient), 10 + (patient + 1) / 2**14
+    a, b, c, d, e = (f"{letter}{patient}" for letter in "abcde")
+
+    def events(*objects: str) -> list[dict]:
+        return [{"subject": name, "object": each, "time": time} for each in objects]
+
+    return [
+        ("events", {"events": events(a, b, c)}, {a, b, c}),
+        ("sync", {"events": events(a, b, d)}, {a, b, d}),
+        ("remove", {"subject": name, "object": [a, d]}, {b}),
+        ("rename", {"names": {b: e}}, {e}),
+        ("forget", {"names": name}, set()),
+    ]
+
+
+def _all_bytes(folder: Path) -> bytes:
+    """Of every file, and the model's names as they are before packing."""
+    with zipfile.ZipFile(folder / "model.foretell") as model:
+        names = pl.read_parquet(model.read("entities.parquet")).write_csv().encode()
+    return names + b"".join(file.read_bytes() for file in folder.iterdir() if file.is_file())
 
 
 def run(data: Path | None = None, kills: int = 100, seed: int = 0) -> dict[str, pl.DataFrame]:
@@ -80,17 +131,20 @@ def run(data: Path | None = None, kills: int = 100, seed: int = 0) -> dict[str, 
                     seen["while the file was being written"] += any(path.parent.glob(".*.tmp"))
             faults |= ledger.audit(path)
     row = {"kills": int(kills), **seen, "acknowledged events": sum(map(ledger.sizes.get, ledger.acknowledged))}
-    return {"Kills": pl.DataFrame([row | {name: faults[name] for name in ("lost", "doubled", "partial")}])}
+    row["acknowledged revisions"] = sum(max(done - 1, 0) for done in ledger.steps)
+    return {"Kills": pl.DataFrame([row | {name: faults[name] for name in FAULTS}])}
 
 
 def _kill_at_work(server: Server, ledger: Ledger) -> bool:
     ledger.checkpointing = False
-    jobs = [ledger.keep_posting] * _POSTERS + [ledger.keep_checkpointing]
+    jobs = [ledger.keep_posting] * _POSTERS + [ledger.keep_revising, ledger.keep_checkpointing]
     threads = [threading.Thread(target=job, args=(server,)) for job in jobs]
-    before = len(ledger.acknowledged)
+    before = len(ledger.acknowledged), sum(ledger.steps)
     for thread in threads:
         thread.start()
-    while len(ledger.acknowledged) == before and threads[0].is_alive():
+    while (len(ledger.acknowledged) == before[0] or sum(ledger.steps) < before[1] + 2) and all(
+        t.is_alive() for t in threads
+    ):
         time.sleep(0.005)
     time.sleep(ledger.random.uniform(0, 0.3))
     checkpointing = ledger.checkpointing

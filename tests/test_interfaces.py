@@ -15,6 +15,7 @@ from foretell.forecaster.questions import QUESTIONS
 from foretell.server.questions import Endpoint
 
 COMMANDS = typer.main.get_command(app).commands
+CHANGES = ("update", "sync", "remove", "rename", "forget", "refit")
 
 
 def defaults(function):
@@ -35,7 +36,7 @@ def flags(command):
 
 def test_every_public_question_is_listed():
     public = {name for name, _ in inspect.getmembers(ft.Forecaster, inspect.isfunction) if name[0] != "_"}
-    assert public - set(QUESTIONS) == {"update", "save", "answerer", "window"}
+    assert public - set(QUESTIONS) == {*CHANGES, "save", "answerer", "window"}
 
 
 @pytest.mark.parametrize("method", QUESTIONS)
@@ -69,6 +70,11 @@ def test_every_reading_option_is_a_flag_with_help():
 @pytest.mark.parametrize("verb", ["fit", "backtest", "extract"])
 def test_a_function_has_its_options_on_the_command_line(verb):
     assert set(defaults(getattr(ft, verb))) <= set(flags(verb))
+
+
+@pytest.mark.parametrize("method", CHANGES)
+def test_a_change_has_its_options_on_the_command_line(method):
+    assert set(defaults(getattr(ft.Forecaster, method))) - {"events"} <= set(flags(method))
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -42,7 +42,8 @@ def crashed(served, path, tmp_path):
 def test_kills_at_random_moments_lose_and_double_nothing():
     found = service_kills.run(kills=2)["Kills"].row(0, named=True)
     assert found["acknowledged events"] > 0
-    assert (found["lost"], found["doubled"], found["partial"]) == (0, 0, 0)
+    assert found["acknowledged revisions"] > 0
+    assert [found[fault] for fault in service_kills.FAULTS] == [0] * 5
 
 
 def test_a_crash_before_or_after_any_write_loses_and_doubles_nothing(served, path, tmp_path, monkeypatch):
@@ -98,15 +99,15 @@ def test_a_full_disk_gives_an_error_and_leaves_the_store_readable(path):
     assert posted(path) == ["a", "b"]
 
 
-def test_a_failed_update_stops_the_service_and_spares_the_store(served, path, monkeypatch):
+def test_a_failed_update_leaves_the_service_and_the_store_as_they_were(served, path, monkeypatch):
     with served(path) as client:
         post(client, event("a"))
         with monkeypatch.context() as patch:
-            patch.setattr(ft.Forecaster, "update", lambda *_: bytearray(2**62))
-            assert "MemoryError" in post(client, event("b"), status=503)["error"]
-        assert client.get("/api/health").status_code == 503
-        call(client, "search", 503, text="a")
-    assert posted(path) == ["a"]
+            patch.setattr("foretell.graph.history.extended", lambda *_: bytearray(2**62))
+            assert "MemoryError" in post(client, event("b"), key="b", status=503)["error"]
+        assert (size(client), posted(path)) == (EVENTS + 1, ["a"])
+        assert post(client, event("c"), key="b")["added"] == 1
+    assert posted(path) == ["a", "c"]
 
 
 def test_checkpoints_come_by_themselves(served, path):

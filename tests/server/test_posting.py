@@ -12,6 +12,11 @@ from tests.server.talking import call, event, post, size
 EVENTS = samples.events().height
 
 
+def report(**values):
+    counts = dict.fromkeys(("added", "replaced", "known", "removed", "renamed", "ignored"), 0)
+    return {"batch": 1, "duplicate": False} | counts | values
+
+
 def daily(**options):
     days = [date(2024, 1, 1) + timedelta(day) for day in range(40)]
     rows = {"who": ["a", "b"] * 20, "what": ["c", "d", "e", "f"] * 10, "day": [f"{day:%d/%m/%Y}" for day in days]}
@@ -21,7 +26,7 @@ def daily(**options):
 
 def test_posted_events_count_as_an_update_would(client):
     events = [event(time=60), event(time=61), event("g0m2", time=3, subject="late")]
-    assert post(client, *events) == {"batch": 1, "added": 3, "duplicate": False, "events": EVENTS + 3}
+    assert post(client, *events) == report(added=3, events=EVENTS + 3, until=62)
     expected = samples.fitted("frequency").update(events).predict(subject="g0m0", relation="calls", k=30)
     assert call(client, "predict", subject="g0m0", relation="calls", k=30) == expected.to_dicts()
 
@@ -58,7 +63,7 @@ def test_a_batch_has_between_one_event_and_the_limit(client):
 
 
 def test_a_key_makes_a_retry_harmless_across_checkpoints_and_restarts(served, path):
-    again = {"batch": 1, "added": 0, "duplicate": True, "events": EVENTS + 1}
+    again = report(duplicate=True, events=EVENTS + 1, until=61)
     with served(path) as client:
         post(client, event(), key="a")
         assert post(client, dict(reversed(event().items())), key="a") == again

@@ -58,8 +58,13 @@ def choose(what: str, given: str, options: Iterable[str], field: str | None = No
     raise ForetellError(f"Unknown {what} {given!r}.{hint} Choose from: {', '.join(options)}.", field or what)
 
 
-def whole_number(what: str, value: object, least: int = 1, most: float = math.inf) -> int:
-    """Return `value` as an int, or raise an error if it is no whole number from `least` to `most`."""
+def whole_number(what: str, value: object, least: int = 1, most: float | None = None) -> int:
+    """Return `value` as an int, or raise an error if it is no whole number from `least` to `most`.
+
+    By default, anything but a seed has to fit 64 bits.
+    """
+    if most is None:
+        most = math.inf if what == "seed" else 2**63 - 1
     index = getattr(value, "__index__", None)
     if index is None or isinstance(value, bool) or index() < least:
         raise ForetellError(f"{what} must be a whole number of at least {least}, not {value!r}.", what)

@@ -9,10 +9,24 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+from foretell.base.errors import ForetellError
+
 T = TypeVar("T")
 R = TypeVar("R")
 
 _local = threading.local()
+_first_process: list[int] = []
+
+
+def refuse_forked() -> None:
+    """A forked child inherits polars' pool without its threads, and would wait for them for ever."""
+    if not _first_process:
+        _first_process.append(os.getpid())
+    elif _first_process[0] != os.getpid():
+        raise ForetellError(
+            "This process was forked from one that had used Foretell, and would hang. Start it with spawn, as "
+            'multiprocessing.get_context("spawn") does, or fork before the first model is fitted or loaded.'
+        )
 
 
 def thread_count() -> int:

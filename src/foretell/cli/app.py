@@ -15,11 +15,12 @@ from foretell.cli.backtest import backtest
 from foretell.cli.batch import batch
 from foretell.cli.demo import demo
 from foretell.cli.extract import extract
-from foretell.cli.fit import fit, update
+from foretell.cli.fit import fit
 from foretell.cli.inspect import inspect
 from foretell.cli.output import tell
 from foretell.cli.questions import command_for
 from foretell.cli.serve import serve
+from foretell.cli.update import forget, refit, remove, rename, sync, update
 from foretell.forecaster.questions import FACTS, QUESTIONS
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -31,7 +32,7 @@ def _add(group: str, *commands: Callable[..., None]) -> None:
 
 
 _add("Start here", demo, inspect, backtest)
-_add("Keep a model", fit, update, serve)
+_add("Keep a model", fit, update, sync, remove, rename, forget, refit, serve)
 for question in QUESTIONS.values():
     _add(question.group, command_for(question))
 _add(FACTS, extract)

@@ -1,4 +1,4 @@
-"""`foretell fit` and `foretell update`."""
+"""`foretell fit`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +9,7 @@ import foretell as ft
 from foretell.cli import options as opt
 from foretell.cli.output import tell
 from foretell.cli.sources import ReadingFlags, reads_events
+from foretell.cli.update import Distant, Until
 
 
 @reads_events
@@ -24,6 +25,8 @@ def fit(
     ] = None,
     validation: Annotated[list[str] | None, typer.Option(help="A file of events for choosing settings.")] = None,
     seed: opt.Seed = 0,
+    until: Until = None,
+    distant: Distant = "error",
 ) -> None:
     """Fit a model on events, and save it."""
     from foretell.forecaster.logged import sparing_logged_events
@@ -36,25 +39,8 @@ def fit(
     with sparing_logged_events(None, output):  # refuse now what saving would refuse after a long fit
         events = reader.events(data)
     held_out = reader.events(validation, like=events.options) if validation else None
-    fitted = ft.fit(events, settings, held_out, seed, [name.replace("-", "_") for name in opt.listed(tasks)] or None)
+    asked = [name.replace("-", "_") for name in opt.listed(tasks)] or None
+    fitted = ft.fit(events, settings, held_out, seed, asked, until, distant)
     fitted.save(output)
     commands = ", ".join(fitted.methods).replace("_", "-")
     tell(f"Fitted {fitted.name} on {len(events):,} rows and saved it to {output}. It answers {commands}.")
-
-
-@reads_events
-def update(
-    model: opt.ModelFile,
-    data: opt.Sources,
-    reader: ReadingFlags,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write here, and leave MODEL as it is.")] = None,
-) -> None:
-    """Add events to a saved model, without a refit. They are read like the data it was fitted on."""
-    from foretell.storage.writer import sole_writer
-
-    target = output or model
-    with sole_writer(target):
-        fitted = ft.load(model)
-        events = reader.events(data, like=fitted.store.options)
-        fitted.update(events).save(target)
-    tell(f"Added {len(events):,} rows. {target} now holds {len(fitted.store.history):,}.")

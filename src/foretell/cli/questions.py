@@ -10,6 +10,7 @@ import foretell as ft
 from foretell.base.declarations import REQUIRED
 from foretell.cli import options as opt
 from foretell.cli.output import show, show_result
+from foretell.cli.update import tell_age
 from foretell.forecaster.questions import Option, Question
 
 _TYPES: dict[str, Any] = {"bool": bool, "int": int, "float": float, "names": list[str], "queries": Path, "labels": Path}
@@ -34,7 +35,10 @@ def command_for(question: Question) -> Callable[..., None]:
         if "cause" in given:
             given["cause"] = _cause(given["cause"], given.pop("has"), given.pop("queries"))
         values = {name: _value(question.options[name], value) for name, value in given.items()}
-        result = getattr(load_and_keep(model), question.name)(**values)
+        fitted = load_and_keep(model)
+        result = getattr(fitted, question.name)(**values)
+        if output == opt.Format.table and "time" in values and values["time"] is None:
+            tell_age(fitted)
         if question.tabular:
             show(result.select(question.brief) if question.brief and output == opt.Format.table else result, output)
             return
@@ -80,6 +84,8 @@ def _parameter(option: Option) -> opt.Declared:
 def _value(option: Option, given: Any) -> Any:
     if option.choices and given:
         return given.replace("-", "_")
+    if given == str(option.default) and option.default is not None:
+        return option.default
     return None if given == [] else given
 
 

@@ -1,5 +1,6 @@
 """The translation between names and integer ids."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from itertools import islice
@@ -12,6 +13,8 @@ from foretell.base.errors import ForetellError
 from foretell.data.rows import UNKNOWN
 
 _FEW = 256  # up to this many names, a Python loop beats a polars query
+_UNFOLDED = 0, 0, pl.DataFrame(schema={"id": pl.Int64, "word": pl.String})
+_ERASED = "\0"  # before the id, in place of a name that is gone
 
 
 class Vocabulary:
@@ -26,7 +29,7 @@ class Vocabulary:
         self.labelled_kinds: set[int] = set()
         self._ids: tuple[dict[str, int], dict[str, int]] = ({}, {})
         self._labelled: dict[tuple[int, str], list[int]] = {}
-        self._folded = 0, 0, pl.DataFrame(schema={"id": pl.Int64, "word": pl.String})
+        self._folded = _UNFOLDED
 
     def __len__(self) -> int:
         return len(self.names)
@@ -60,6 +63,47 @@ class Vocabulary:
             self.labelled_kinds.add(kind)
             self._labelled.setdefault((kind, label), []).append(found)
 
+    def copy(self) -> "Vocabulary":
+        other = copy.copy(self)
+        other.names, other.kinds, other.labels = self.names.copy(), self.kinds.copy(), self.labels.copy()
+        other._ids = self._ids[0].copy(), self._ids[1].copy()
+        other._index_labels()
+        return other
+
+    def truncate(self, names: int, labels: int) -> None:
+        """Go back to when there were so many names and labels, from wherever an interrupt left off."""
+        for ids in self._ids:
+            while ids and next(reversed(ids.values())) >= names:
+                ids.popitem()
+        del self.names[names:], self.kinds[names:]
+        while len(self.labels) > labels:
+            self.labels.popitem()
+        self._index_labels()
+
+    def rename(self, which: int, name: str) -> None:
+        """Give an id a name that is not in use."""
+        ids = self._ids[self.kinds[which]]
+        del ids[self.names[which]]
+        ids[name], self.names[which], self._folded = which, name, _UNFOLDED
+
+    def erase(self, ids: Iterable[int]) -> None:
+        """Drop the names and labels of these ids. The ids stay taken, since weights are filed under them."""
+        for which in ids:
+            self.rename(which, f"{_ERASED}{which}")
+            self.labels.pop(which, None)
+        self._index_labels()
+
+    def _index_labels(self) -> None:
+        self._labelled, self._folded = {}, _UNFOLDED
+        for which, label in self.labels.items():
+            self._labelled.setdefault((self.kinds[which], label), []).append(which)
+        self.labelled_kinds = {kind for kind, _ in self._labelled}
+
+    def meanings(self, name: str, kind: int = 0) -> list[int]:
+        """The id of a name, or else the ids of all that have it as their label."""
+        found = self._ids[kind].get(name)
+        return self._labelled.get((kind, name), []) if found is None else [found]
+
     def encode(self, names: pl.Series, kind: int = 0) -> Ints:
         """Ids of exact names, UNKNOWN for others."""
         ids = self._ids[kind]
@@ -74,11 +118,8 @@ class Vocabulary:
 
     def find(self, name: str, kind: int = 0) -> int:
         """The id of a name, or of the only name with this label, or UNKNOWN."""
-        found = self._ids[kind].get(name)
-        if found is not None:
-            return found
-        labelled = self._labelled.get((kind, name), ())
-        return labelled[0] if len(labelled) == 1 else UNKNOWN
+        found = self.meanings(name, kind)
+        return found[0] if len(found) == 1 else UNKNOWN
 
     def decode(self, ids: Ints, name: str) -> pl.Series:
         return pl.Series(name, [self.names[i] if i >= 0 else None for i in ids.tolist()], pl.String)
@@ -103,7 +144,7 @@ class Vocabulary:
         return list(dict.fromkeys(shortlist[near] for near in get_close_matches(wanted, shortlist, n=k)))
 
     def _words(self) -> pl.DataFrame:
-        """The `id` and the folded `word` of every name and label. Both only grow, so only new ones are folded."""
+        """The `id` and the folded `word` of every name and label. Only new ones are folded."""
         names, labels, table = self._folded
         if (names, labels) != (len(self), len(self.labels)):
             labelled = list(islice(self.labels, labels, None))

@@ -1,6 +1,8 @@
 """`FittedModel`: what every question stands on. The questions themselves are in the modules beside this one."""
 
+import threading
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +11,7 @@ import polars as pl
 
 from foretell.base.arrays import Ints
 from foretell.base.errors import ForetellError
+from foretell.base.locks import ReadWriteLock
 from foretell.forecaster.queries import ResolvedQueries
 from foretell.forecaster.questions import QUESTIONS
 from foretell.forecaster.store import EventStore
@@ -34,6 +37,8 @@ class FitRecord:
     data: str
     obstacles: dict[str, str]
     """For a question that the data could not support, the reason."""
+    entities: int
+    """The weights know nothing of the entities from this id on."""
 
 
 @dataclass(eq=False, repr=False)
@@ -44,7 +49,13 @@ class FittedModel:
     parts: Mapping[str, Any]
     training: FitRecord
     metadata: dict[str, Any] = field(default_factory=dict)
-    """JSON values of the caller's own, which are saved with the model."""
+    """JSON values of the caller's own, which are saved with the model. Dates and times count as such."""
+    forgotten: tuple[str, ...] = ()
+    """Names that `forget` has erased since the model was opened, and that a save must erase from the log."""
+    lock: ReadWriteLock = field(default_factory=ReadWriteLock, init=False)
+    """Questions share it, and a change has it alone while it takes effect."""
+    writing: AbstractContextManager[Any] = field(default_factory=threading.RLock, init=False)
+    """Held throughout a change."""
 
     @property
     def tasks(self) -> tuple[str, ...]:

@@ -66,13 +66,14 @@ def resolve(
         times, ticks = resolve_times(store, columns.get("time"), size)
     names: dict[str, list[str | None]] = {}
     ids = []
+    standing = store.history.as_of(ticks)
     for side in NAMES:
         column = columns.get(side, [None])
         with blaming(side):
             given = list(map(as_name, column)) if isinstance(column, list) else as_names(column).to_list()
         names[side] = given if len(given) == size else given * size
-        ids.append(resolve_names(store, side, names[side], ticks, unknown))
-    rows = Rows._make([*ids, store.history.as_of(ticks)])
+        ids.append(resolve_names(store, side, names[side], np.minimum(ticks, standing), unknown))
+    rows = Rows._make([*ids, standing])
     return ResolvedQueries(rows, names, times, ticks, (np.array(ids) == UNKNOWN).any(axis=0), table)
 
 
@@ -87,7 +88,7 @@ def resolve_one(
 
 
 def resolve_times(store: EventStore, given: pl.Series | None, size: int) -> tuple[pl.Series, Floats]:
-    """The times of `size` queries and their ticks. The default is one tick after the latest event."""
+    """The times of `size` queries and their ticks. The default is where the record ends."""
     now, clock = store.history.until, store.clock
     if given is None or given.null_count() == len(given):
         ticks = np.full(size, now)
@@ -114,10 +115,10 @@ def resolve_names(
     Args:
         option: The option that lists the names. Without it, each name belongs to one query.
     """
-    if side == "relation" and not store.has_relations:
+    if (stand_in := store.stand_in(side)) != UNKNOWN:
         if any(name is not None for name in names):
-            raise ForetellError("This model's events have no relations, so leave the relation out.", option or side)
-        return np.zeros(len(names), np.int32)
+            raise ForetellError(f"This model's events have no {side}s, so leave the {side} out.", option or side)
+        return np.full(len(names), stand_in, np.int32)
     vocabulary, kind = store.vocabulary(side)
     ids = np.array([OPEN if name is None else vocabulary.find(name, kind) for name in names], np.int32)
     known_ids = store.history.known_ids[side]
@@ -167,7 +168,7 @@ def _table(store: EventStore, queries: Any) -> pl.DataFrame:
     # The columns may also be called what they were in the data that the model was fitted on.
     own = {str(store.options.get(name)).strip().lower(): name for name in COLUMNS if name not in table}
     table = table.rename({old: new for old, new in own.items() if old not in COLUMNS}, strict=False)
-    if not any(name in table for name in NAMES):
+    if store.has("subject") and not any(name in table for name in NAMES):
         raise ForetellError(
             f"A table of queries needs a subject, relation or object column. It has: {', '.join(table.columns)}.",
             "queries",

@@ -1,8 +1,9 @@
 """What goes into the model file, and how a model comes out of it. Each part has its own `stored` module."""
 
 import dataclasses
-import os
+import json
 from collections.abc import Mapping
+from datetime import date, datetime, time
 from pkgutil import resolve_name
 from typing import Any, NamedTuple, TypeVar
 
@@ -36,7 +37,7 @@ from foretell.forecaster.store import EventStore
 from foretell.graph.chains import SCALES
 from foretell.graph.history import NO_SET
 from foretell.models.registry import MODELS, PartEntry, parts_of, settings_class
-from foretell.storage.archive import Archive, damaged, read_archive, write_archive
+from foretell.storage.archive import Archive, Place, damaged, read_archive, write_archive
 from foretell.storage.migrations import migrated
 from foretell.tasks.fitting import Validation
 
@@ -50,6 +51,7 @@ class _Data(NamedTuple):
     options: dict[str, Any]
     scales: Floats
     initial: int
+    until: float | None
 
 
 _DATA = Record(
@@ -65,8 +67,11 @@ _DATA = Record(
     options=Value(dict),
     scales=Array("f8", SCALES).where(lambda scales: np.all((scales >= 1) & (scales < np.inf))),
     initial=Whole(0, "events"),
+    until=FINITE.optional(),
 )
-_TRAINING = Record(seed=SEED, tasks=Several(TEXT), until=NUMBER, data=TEXT, obstacles=Value(dict))
+_TRAINING = Record(
+    seed=SEED, tasks=Several(TEXT), until=NUMBER, data=TEXT, obstacles=Value(dict), entities=Whole(0, "entities")
+)
 _ID_COLUMNS = {
     "subject": Ids("i4", "rows", below="entities"),
     "relation": Ids("i4", "rows", below="relations"),
@@ -75,6 +80,7 @@ _ID_COLUMNS = {
     "set": Ids("i4", "rows", least=NO_SET, below="sets"),
     "label": Array("b1", "rows"),
 }
+_DATED: dict[str, Any] = {"$datetime": datetime, "$date": date, "$time": time}
 _VOCABULARIES = ("entities", "relations", "sets")
 
 
@@ -84,9 +90,17 @@ def format_of(entry: PartEntry) -> PartFormat:
     return resolve_name(f"{package}.stored:{entry.part.upper()}")
 
 
-def save_model(model: FittedModel, path: str | os.PathLike[str]) -> None:
+def save_model(model: FittedModel, path: Place) -> None:
     store, history, writer = model.store, model.store.history, Writer()
-    data = _Data(store.layout, store.clock, store.has_relations, dict(store.options), history.scales, store.initial)
+    data = _Data(
+        store.layout,
+        store.clock,
+        store.has_relations,
+        dict(store.options),
+        history.scales,
+        store.initial,
+        store.stated_until,
+    )
     entries, parts = {entry.part: entry for entry in parts_of(model.name)}, {}
     for name, part in model.parts.items():
         declared = format_of(entries[name])
@@ -94,7 +108,7 @@ def save_model(model: FittedModel, path: str | os.PathLike[str]) -> None:
         parts[name] = {"revision": declared.revision, "features": list(declared.features), "content": content}
     header = {
         "model": model.name,
-        "metadata": model.metadata,
+        "metadata": _metadata_as_json(model.metadata),
         "settings": dataclasses.asdict(model.settings),
         "data": _DATA.write(data, "data", writer),
         "training": _TRAINING.write(model.training, "training", writer),
@@ -107,7 +121,7 @@ def save_model(model: FittedModel, path: str | os.PathLike[str]) -> None:
     write_archive(path, Archive(header, writer.arrays, tables))
 
 
-def load_model(kind: type[M], path: str | os.PathLike[str]) -> M:
+def load_model(kind: type[M], path: Place) -> M:
     """A part whose weights no longer apply is None, until `refit_stale` has run."""
     archive = read_archive(path)
     try:
@@ -124,11 +138,32 @@ def load_model(kind: type[M], path: str | os.PathLike[str]) -> M:
         parts = {part: _part(entries[part], stored, settings, reader) for part, stored in header["parts"].items()}
         if not {task for part in parts for task in entries[part].tasks}.issuperset(training.tasks):
             raise Invalid("training.tasks")
-        return kind(name, settings, store, parts, training, Value(dict).read(header["metadata"], "metadata", reader))
+        metadata = json.loads(json.dumps(Value(dict).read(header["metadata"], "metadata", reader)), object_hook=_dated)
+        return kind(name, settings, store, parts, training, metadata)
     except Invalid as error:
         raise damaged(path, str(error)) from error
     except (AttributeError, LookupError, TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise damaged(path) from error
+
+
+def _metadata_as_json(metadata: dict[str, Any]) -> Any:
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.generic | np.ndarray):
+            return value.tolist()
+        for tag, kind in _DATED.items():
+            if isinstance(value, kind):
+                return {tag: value.isoformat()}
+        raise TypeError(f"it holds a {type(value).__name__}")
+
+    try:
+        return json.loads(json.dumps(metadata, default=plain))
+    except (TypeError, ValueError) as error:
+        raise ForetellError(f"The metadata takes JSON values, dates and times, but {error}.", "metadata") from error
+
+
+def _dated(value: dict[str, Any]) -> Any:
+    tag = next(iter(value), "")
+    return _DATED[tag].fromisoformat(value[tag]) if len(value) == 1 and tag in _DATED else value
 
 
 def _settings(model: str, values: Mapping[str, Any]) -> Any:
@@ -153,6 +188,7 @@ def _store(data: _Data, tables: Mapping[str, pl.DataFrame], sizes: Mapping[str, 
     (rows, sets, _), origins = _rows("events", tables["events"], sizes)
     if not rows.size:
         raise Invalid("events")
+    store.stated_until = data.until
     store.start(data.scales, rows, sets, origins)
     store.initial = data.initial
     if "validation" in tables:

@@ -1,48 +1,52 @@
 """`EventStore`: a model's events, as names and times above and as a `History` of ids below."""
 
-from collections.abc import Mapping
-from typing import Any
+import copy
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from types import EllipsisType
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import Bools, Ints
+from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.errors import ForetellError
 from foretell.data.clock import Clock
-from foretell.data.events import NAMES, Events, Layout
-from foretell.data.rows import MAX_ENTITIES, MAX_RELATIONS, TIMELESS, Rows, Side
-from foretell.data.vocabulary import Vocabulary
-from foretell.graph.history import History
+from foretell.data.events import KEPT, NAMES, Events, Layout
+from foretell.data.rows import TIMELESS, Rows
+from foretell.forecaster.naming import NameBook
+from foretell.forecaster.origins import KeyIndex, origins_of, require_same_kinds, stacked
+from foretell.graph.history import History, tick_after
 from foretell.graph.scales import time_scales
 from foretell.graph.triples import keys_of, triple_keys
 from foretell.tasks.fitting import Validation
 
 MAX_EVENTS = 200_000_000
 
-KEPT = "column."
-
-_NO_RELATION = ""
 _SOURCE = ("time", "row", "file")
 _LOOSE_BATCHES = 64
 
 
-class EventStore:
+class EventStore(NameBook):
+    """`append` changes it in place. Any other change is made to a `copy`, which has the same ids."""
+
     history: History
 
     def __init__(self, layout: Layout, clock: Clock, has_relations: bool, options: Mapping[str, Any]) -> None:
-        self.layout = layout
+        super().__init__(layout, has_relations, MAX_EVENTS)
         self.clock = clock
-        self.has_relations = has_relations
         self.options = options
-        self.entities = Vocabulary("entity", MAX_ENTITIES)
-        self.relations = Vocabulary("relation", MAX_RELATIONS)
-        self.sets = Vocabulary("set", MAX_EVENTS)
         self.initial = 0
         """How many of the first events came with the fit, and so are in its order; 0 where that is not known."""
+        self.stated_until: float | None = None
+        """Where the record ends, if that is not simply after its latest event."""
         self.validation: Validation | None = None
         self.validation_origins = pl.DataFrame()
-        self._origins: list[pl.DataFrame] = []  # each event's exact time, row and file, in batches
-        self._loose: list[pl.DataFrame] = []
+        self.schema: dict[str, pl.DataType] = {}
+        """Of `origins`. The type of `time` is that of the latest batch."""
+        self._origins: tuple[pl.DataFrame, ...] = ()
+        self._loose: tuple[pl.DataFrame, ...] = ()
+        self._keys: KeyIndex | None = None
 
     @classmethod
     def of(cls, events: Events, validation: Events | None = None) -> "EventStore":
@@ -51,14 +55,14 @@ class EventStore:
         if not len(events):
             raise ForetellError("There are no events to learn from.")
         store = cls(events.layout, Clock.fit(events.table["time"]), events.has_relations, events.options)
-        if not store.has_relations:
-            store.relations.extend([(_NO_RELATION, 0)])
+        store.stand_in_for(events)
         rows, sets, _ = store._encode(events, sort=True)
         rows = rows.take(positions := _fit_order(rows))
-        store.start(time_scales(rows), rows, None if sets is None else sets[positions], _origin(events)[positions])
+        origins = origins_of(events)[positions]
+        store.start(time_scales(rows), rows, None if sets is None else sets[positions], origins)
         store.initial = rows.size
         if validation is not None:
-            store.validation, store.validation_origins = store.encode(validation), _origin(validation)
+            store.validation, store.validation_origins = store.encode(validation), origins_of(validation)
         return store
 
     def start(self, scales: Any, rows: Rows, sets: Ints | None, origins: pl.DataFrame) -> None:
@@ -66,48 +70,13 @@ class EventStore:
         self.history = History(self.layout, scales, self.clock.calendar)
         self.history.reserve(len(self.entities), len(self.relations))
         self.history.append(rows, sets)
-        self._origins = [origins]
+        self._origins, self._loose, self._keys, self.schema = (origins,), (), None, dict(origins.schema)
+        self.end_at(self.stated_until)
 
-    def vocabulary(self, side: Side) -> tuple[Vocabulary, int]:
-        """The names of one side, and their kind."""
-        if side == "relation":
-            return self.relations, 0
-        return self.entities, int(side == "object" and self.layout.bipartite)
-
-    def names(self, side: Side, ids: Ints) -> pl.Series:
-        if side == "relation" and not self.has_relations:
-            return pl.Series(side, [None] * len(ids), pl.String)
-        return self.vocabulary(side)[0].decode(ids, side)
-
-    def labels(self, side: Side, ids: Ints) -> list[pl.Series]:
-        """The column `<side>_label`, if the data came with labels for that side."""
-        vocabulary, kind = self.vocabulary(side)
-        labels = vocabulary.labels if kind in vocabulary.labelled_kinds else {}
-        return [pl.Series(f"{side}_label", [labels.get(i) for i in ids.tolist()], pl.String)] if labels else []
-
-    def verb(self, relation: int) -> str:
-        """A relation as it stands in a sentence."""
-        return f"“{self.relations.display(relation)}”" if self.has_relations else "→"
-
-    def spoken(self, triple: Rows, asked: Mapping[str, list[str | None]] | None = None) -> dict[str, str]:
-        """The parts of one triple as they stand in a sentence. One without history keeps the name `asked`."""
-        words = {}
-        for side, (which,) in zip(NAMES, triple, strict=False):
-            if which >= 0:
-                words[side] = self.verb(which) if side == "relation" else self.entities.display(which)
-            else:
-                words[side] = (asked and asked[side][0]) or ("→" if side == "relation" else "anyone")
-        return words
-
-    def phrase(self, triple: Rows, asked: Mapping[str, list[str | None]] | None = None) -> str:
-        return " ".join(self.spoken(triple, asked).values())
-
-    def label_table(self) -> pl.DataFrame | None:
-        """All labels, in the form of `Events.labels`."""
-        entities, relations = self.entities, self.relations
-        rows = [(entities.names[i], text, NAMES[2 * entities.kinds[i]]) for i, text in entities.labels.items()]
-        rows += [(relations.names[i], text, "relation") for i, text in relations.labels.items()]
-        return pl.DataFrame(rows, ["name", "label", "role"], orient="row") if rows else None
+    def end_at(self, until: float | None) -> None:
+        """Say where the record ends. None is just after the latest event."""
+        self.stated_until = until
+        self.history.until = tick_after(self.history.latest) if until is None else until
 
     def encode(self, events: Events) -> Validation:
         """Rows of ids. New names get ids, but stay unknown to every question until an event has them."""
@@ -115,28 +84,130 @@ class EventStore:
         self.history.reserve(len(self.entities), len(self.relations))
         return encoded
 
+    def look_up(self, events: Events) -> Validation:
+        """Rows of ids, with UNKNOWN for new names. Nothing changes."""
+        return self._ids(events, self._ticks(events))
+
+    def append(self, events: Events, until: float | EllipsisType | None = ...) -> None:
+        """Add all of the true rows, whatever they overlap; or raise an error, even an interrupt, and add none.
+
+        Args:
+            until: As in `end_at`. If it is left out, a stated end stands unless the rows pass it.
+        """
+        events = events.true()
+        ticks, new, origins = self._ticks(events), self.unseen(events), origins_of(events)
+        with self._all_or_nothing():
+            history, before = self.history, self.history.until
+            self.learn(new, events.labels)
+            history.reserve(len(self.entities), len(self.relations))
+            if len(events):
+                if self._keys and "key" in origins:
+                    self._keys.add(origins["key"], len(history))
+                history.append(*self._ids(events, ticks)[:2])
+                self._loose += (origins,)
+                if origins.width > 2:
+                    self.schema = self.schema | {n: kind for n, kind in origins.schema.items() if n not in self.schema}
+                if len(self._loose) >= _LOOSE_BATCHES:
+                    self._origins, self._loose = (*self._origins, stacked(self._loose).rechunk()), ()
+            self.end_at((self.stated_until if history.until == before else None) if until is ... else until)
+
     def check(self, events: Events) -> None:
         """Raise the error that `append` would raise, and change nothing."""
-        self._plan(events.true())
+        self._ticks(events := events.true())
+        self.unseen(events)
 
-    def append(self, events: Events) -> None:
-        """Add all of the true rows, or raise an error and add none."""
-        events = events.true()
-        rows, sets, _ = self.encode(events)
-        self.history.append(rows, sets)
-        self._loose.append(_origin(events))
-        if len(self._loose) >= _LOOSE_BATCHES:
-            self._origins, self._loose = [*self._origins, _stacked(self._loose).rechunk()], []
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        history, state = self.history, vars(self) | {"_keys": None}
+        extent = len(history), history.sizes, history.until
+        counts = [(each, len(each), len(each.labels)) for each in (self.entities, self.relations, self.sets)]
+        try:
+            yield
+        except BaseException:
+            while True:
+                try:
+                    vars(self).update(state)
+                    history.truncate(*extent)
+                    for vocabulary, names, labels in counts:
+                        vocabulary.truncate(names, labels)
+                    break
+                except KeyboardInterrupt:  # a second one must not leave it half undone
+                    continue
+            raise
+
+    def copy(self) -> Self:
+        """With vocabularies of its own. It shares the history, until `start` gives it another."""
+        other = copy.copy(self)
+        other.entities, other.relations, other.sets = self.entities.copy(), self.relations.copy(), self.sets.copy()
+        return other
+
+    def without(self, gone: Bools, unvalidated: Bools | None = None) -> Self:
+        """A copy that lacks some events, and some validation rows."""
+        other, history, kept = self.copy(), self.history, ~gone
+        other.start(history.scales, history.rows.take(kept), history.sets[kept], self.origins.filter(kept))
+        other.initial = int(kept[: self.initial].sum())
+        if self.validation is not None and unvalidated is not None:
+            other.validation = None if unvalidated.all() else _taken(self.validation, ~unvalidated)
+            other.validation_origins = self.validation_origins.filter(~unvalidated)
+        return other
+
+    def merge(self, entities: Ints, relations: Ints) -> None:
+        """In a copy: put for each id the one that these arrays have in its place."""
+
+        def merged(rows: Rows) -> Rows:
+            return Rows(entities[rows.subject], relations[rows.relation], entities[rows.object], rows.time)
+
+        self.start(self.history.scales, merged(self.history.rows), self.history.sets, self.origins)
+        if self.validation is not None:
+            self.validation = self.validation._replace(rows=merged(self.validation.rows))
+        if any(np.any(ids != np.arange(len(ids))) for ids in (entities, relations)):
+            self.initial = 0
+
+    def sort(self) -> None:
+        """In a copy: put timed events in the order of a fit, so that answers do not show how they arrived."""
+        if (history := self.history).kind != "facts":
+            order = _fit_order(history.rows)
+            self.start(history.scales, history.rows.take(order), history.sets[order], self.origins[order])
+            self.initial = 0
+
+    def blank(self, words: list[str]) -> None:
+        """In a copy: empty the cells of kept columns that hold one of these words."""
+
+        def blanked(table: pl.DataFrame) -> pl.DataFrame:
+            texts = (pl.col(name) for name, kind in table.schema.items() if name.startswith(KEPT) and kind == pl.String)
+            return table.with_columns(pl.when(~text.is_in(words)).then(text) for text in texts)
+
+        self.validation_origins = blanked(self.validation_origins)
+        self.start(self.history.scales, self.history.rows, self.history.sets, blanked(self.origins))
+
+    def erase_unused(self, first: int) -> None:
+        """In a copy: erase the set ids that no row has, and such entities from the id `first` on."""
+        entities, sets = np.arange(len(self.entities)) < first, np.zeros(len(self.sets) + 1, bool)
+        for rows, ids, _ in filter(None, (Validation(self.history.rows, self.history.sets, None), self.validation)):
+            entities[rows.subject] = entities[rows.object] = True
+            if ids is not None:
+                sets[ids] = True
+        self.entities.erase(np.flatnonzero(~entities).tolist())
+        self.sets.erase(np.flatnonzero(~sets[:-1]).tolist())
+
+    @property
+    def keys(self) -> KeyIndex:
+        if self._keys is None:
+            keys = KeyIndex()
+            if "key" in self.schema:
+                keys.add(self.origins["key"], 0)
+            self._keys = keys
+        return self._keys
 
     @property
     def origins(self) -> pl.DataFrame:
-        """Each event's exact `time`, and its `row` and `file` in the source, in the history's order."""
-        return self.history.view("origins", lambda *_: _stacked(self._origins + self._loose))
+        """Each event's exact `time`, its `row` and `file` in the source, its `key` and its kept columns."""
+        return self.history.view("origins", lambda *_: stacked(self._origins + self._loose))
 
     @property
     def columns(self) -> list[str]:
         """The names of the kept columns."""
-        return [name.removeprefix(KEPT) for name in self.origins.columns if name.startswith(KEPT)]
+        return [name.removeprefix(KEPT) for name in self.schema if name.startswith(KEPT)]
 
     def column(self, name: str) -> pl.Series:
         """A kept column, in the history's order. It is null for events that came without it."""
@@ -161,6 +232,10 @@ class EventStore:
         """All events, as `read` would give them."""
         return self._decoded(Validation(self.history.rows, self.history.sets, None), self.origins)
 
+    def no_events(self) -> Events:
+        schema = dict.fromkeys(NAMES, pl.String) | {"time": pl.Null, "row": pl.UInt32}
+        return Events(pl.DataFrame(schema=schema), self.layout)
+
     def validation_events(self) -> Events | None:
         """The validation rows that a refit can use, as `read` would give them."""
         if self.validation is None or (kept := self._still_held_out(self.validation)) is None:
@@ -177,18 +252,11 @@ class EventStore:
         ordered = history.like(history.rows.take(numbers), history.sets[numbers])
         if validation is None or (kept := self._still_held_out(validation)) is None:
             return ordered, None
-        rows, sets, labels = validation
-        return ordered, Validation(
-            rows.take(kept), None if sets is None else sets[kept], None if labels is None else labels[kept]
-        )
+        return ordered, _taken(validation, kept)
 
     def _still_held_out(self, validation: Validation) -> Bools | None:
         """Which rows no update has added to the history; or None, if too few true ones are left to stand for all."""
-        asked, added = (
-            pl.DataFrame({"triple": triple_keys(rows, self.layout.undirected), "time": rows.time}).to_struct()
-            for rows in (validation.rows, self.history.rows.take(slice(self.initial, None)))
-        )
-        kept = ~asked.is_in(added.implode()).to_numpy()
+        kept = ~occurring(validation.rows, self.history.rows.take(slice(self.initial, None)), self.layout.undirected)
         true = kept if validation.labels is None else kept[validation.labels]
         return kept if 2 * true.sum() >= len(true) else None
 
@@ -205,71 +273,42 @@ class EventStore:
         zoned = self.clock.zone and isinstance(origins["time"].dtype, pl.Datetime)
         return origins.with_columns(pl.col("time").dt.convert_time_zone(self.clock.zone or "")) if zoned else origins
 
-    def _plan(self, events: Events) -> tuple[Any, list[tuple[Vocabulary, list[tuple[str, int]]]]]:
-        """The ticks of `events` and their new names. All that can be wrong with them shows here."""
-        table = events.table
-        if len(events) and events.has_relations != self.has_relations:
-            lacks = (
-                "These events have no relation, but the model's do",
-                "The model's events have no relation",
-            )
-            raise ForetellError(f"{lacks[events.has_relations]}. Read both with the same columns.")
+    def _ticks(self, events: Events) -> Floats:
+        """The ticks of `events`, or an error if they do not go with the stored ones."""
+        self.require_same_parts(events)
+        require_same_kinds(events.table, self.schema)
         if len(events) + (len(self.history) if self._origins else 0) > MAX_EVENTS:
             raise ForetellError(f"A model holds at most {MAX_EVENTS:,} events.")
-        ticks = self.clock.ticks(table["time"])
+        ticks = self.clock.ticks(events.table["time"])
         ticks[np.isnan(ticks)] = TIMELESS
-        ends = [(table["subject"], 0), (table["object"], self.vocabulary("object")[1])]
-        new = [(self.entities, self.entities.unseen(ends))]
-        if self.has_relations:
-            new.append((self.relations, self.relations.unseen([(table["relation"], 0)])))
-        if "set" in table:
-            new.append((self.sets, self.sets.unseen([(table["set"].drop_nulls(), 0)])))
-        return ticks, new
+        return ticks
 
     def _encode(self, events: Events, sort: bool = False) -> Validation:
+        ticks, new = self._ticks(events), self.unseen(events)
+        self.learn([(vocabulary, sorted(names)) for vocabulary, names in new] if sort else new, events.labels)
+        return self._ids(events, ticks)
+
+    def _ids(self, events: Events, ticks: Floats) -> Validation:
         table = events.table
-        ticks, new = self._plan(events)
-        for vocabulary, names in new:
-            vocabulary.extend(sorted(names) if sort else names)
-        if events.labels is not None:
-            for role, name, label in events.labels.select("role", "name", "label").drop_nulls().iter_rows():
-                vocabulary, kind = self.vocabulary(role)
-                vocabulary.label(name, kind, label)
-
-        def ids(side: Side) -> Ints:
-            if side == "relation" and not self.has_relations:
-                return np.zeros(len(events), np.int32)
-            vocabulary, kind = self.vocabulary(side)
-            return vocabulary.encode(table[side], kind)
-
         sets = np.maximum(self.sets.encode(table["set"].fill_null("")), -1) if "set" in table else None
         labels = table["label"].fill_null(True).to_numpy() if "label" in table else None
-        return Validation(Rows(ids("subject"), ids("relation"), ids("object"), ticks), sets, labels)
+        return Validation(Rows._make([*(self.ids(side, table[side]) for side in NAMES), ticks]), sets, labels)
+
+
+def occurring(rows: Rows, among: Rows, undirected: bool) -> Bools:
+    """Which rows have the names and the time of one of the others."""
+    asked, known = (
+        pl.DataFrame({"triple": triple_keys(each, undirected), "time": each.time}).to_struct() for each in (rows, among)
+    )
+    return asked.is_in(known.implode()).to_numpy()
+
+
+def _taken(validation: Validation, kept: Bools) -> Validation:
+    rows, sets, labels = validation
+    return Validation(rows.take(kept), None if sets is None else sets[kept], None if labels is None else labels[kept])
 
 
 def _fit_order(rows: Rows) -> Ints:
     """By time, and then by ids."""
     keys = pl.DataFrame({"time": rows.time, "triple": keys_of(rows, *NAMES)})
     return keys.select(pl.arg_sort_by("time", "triple")).to_series().to_numpy()
-
-
-def _origin(events: Events) -> pl.DataFrame:
-    table = events.table
-    time = table["time"]
-    if isinstance(time.dtype, pl.Datetime) and time.dtype.time_zone:
-        time = time.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    file = [table["file"].cast(pl.Categorical)] if "file" in table else []
-    kept = [table[name] for name in table.columns if name == "key" or name.startswith(KEPT)]
-    return pl.DataFrame([time, table["row"], *file, *kept])
-
-
-def _stacked(batches: list[pl.DataFrame]) -> pl.DataFrame:
-    # Left alone, polars would join two time units at the coarser one.
-    units = {getattr(batch["time"].dtype, "time_unit", None) for batch in batches}
-    finest = next((unit for unit in ("ns", "us", "ms") if unit in units), None)
-    if finest and len(units) > 1:
-        years = (batch["time"].dt.year() for batch in batches if batch["time"].dtype.is_temporal())
-        if finest == "ns" and not all(year.is_between(1678, 2261).all() for year in years):
-            finest = "us"  # no type has both the nanoseconds and the range. The ticks keep the exact order
-        batches = [batch.with_columns(pl.col("time").cast(pl.Datetime(finest))) for batch in batches]  # type: ignore[arg-type]
-    return pl.concat(batches, how="diagonal_relaxed", rechunk=False)

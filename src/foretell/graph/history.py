@@ -21,6 +21,7 @@ DataKind = Literal["events", "mixed", "sequences", "facts"]
 
 NO_SET = -1
 
+_BLOCK = 4096  # events
 _FEW = 100_000  # events; after more at once, sorting all first times again is cheaper than keeping them sorted
 
 
@@ -88,6 +89,14 @@ class History:
         self.layout = layout
         self.scales = scales
         self.calendar = calendar
+        self._columns: list[Array] = [np.empty(0, dtype) for dtype in ("i4", "i4", "i4", "f8", "i4")]
+        self._building = threading.RLock()
+        self._clear()
+
+    def _clear(self) -> None:
+        self._size = 0
+        self._index: Index | None = None
+        self._views: dict[Hashable, tuple[int, object, Any]] = {}
         self.earliest, self.latest = np.inf, -np.inf
         """`earliest` is where the record begins. A few lone times may lie far before it: see `first`."""
         self.until = 0.0
@@ -101,14 +110,9 @@ class History:
         self.known_ids: dict[Side, KnownIds] = {
             "subject": entities,
             "relation": KnownIds(),
-            "object": KnownIds() if layout.bipartite else entities,
+            "object": KnownIds() if self.layout.bipartite else entities,
         }
         """Who can stand on each side. Both ends share one range of ids, and one `KnownIds` unless bipartite."""
-        self._columns: list[Array] = [np.empty(0, dtype) for dtype in ("i4", "i4", "i4", "f8", "i4")]
-        self._size = 0
-        self._index: Index | None = None
-        self._views: dict[Hashable, tuple[int, object, Any]] = {}
-        self._building = threading.RLock()
 
     def __len__(self) -> int:
         return self._size
@@ -201,7 +205,32 @@ class History:
         for place, values in enumerate((*rows, NO_SET if sets is None else sets)):
             self._columns[place] = grown(self._columns[place], end)
             self._columns[place][first:end] = values
-        self._size = end
+        self._take_in(end)
+
+    def truncate(self, events: int, sizes: tuple[int, int], until: float) -> None:
+        """Go back to an earlier state, from wherever a failed `append` left off. Index and views are built anew."""
+        self._clear()
+        self.reserve(*sizes)
+        if events:
+            self._take_in(events)
+        self.until = until
+
+    def between(self, first: float, last: float) -> Ints:
+        """The numbers of the events from `first` to `last`, both included. For recent times, few are looked at."""
+
+        def highs(stale: Floats | None, _: int) -> Floats:
+            """The latest time up to the end of each full block."""
+            stale = np.array([-np.inf]) if stale is None else stale
+            fresh = self.rows.time[(len(stale) - 1) * _BLOCK : len(self) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
+            return np.maximum.accumulate(np.append(stale, fresh.max(axis=1))) if len(fresh) else stale
+
+        start = int(np.searchsorted(self.view("latest times", highs)[1:], first)) * _BLOCK
+        times = self.rows.time[start:]
+        return start + np.flatnonzero((times >= first) & (times <= last))
+
+    def _take_in(self, end: int) -> None:
+        """Count the rows up to `end`, which stand in the columns already, as events."""
+        first, self._size = self._size, end
         rows = self.rows.take(slice(first, end))
         if len(self._first_times) < OPENING or rows.time.min() < self._first_times[-1]:
             self._first_times = opening_times(np.concatenate([self._first_times, rows.time]))

@@ -105,17 +105,13 @@ def create_app(service: Service, access: Access | None = None) -> FastAPI:
 
 
 def _add_writes(app: FastAPI, service: Service, writer: Executor) -> None:
-    posting, empty = Posting(service.served), Body(record("Nothing", {}, {}))
+    posting, empty = Posting(service), Body(record("Nothing", {}, {}))
 
     def add(name: str, description: str, body: Body, work: Callable[[dict[str, Any]], Mapping[str, Any]]) -> None:
         _add_post(app, name, description, body, writer, lambda values: (to_json(work(values)), _JSON), (_JSON,))
 
-    add(
-        "events",
-        "Add a batch of events: all of them or none. They are on disk when the answer comes.",
-        posting.body,
-        lambda values: posting.post(values)._asdict(),
-    )
+    for write in posting.writes:
+        add(*write)
     add("checkpoint", "Fold the log into the model file now.", empty, lambda _: {"folded": service.served.checkpoint()})
     add(
         "refit",
@@ -130,7 +126,17 @@ def _add_post(
 ) -> None:
     async def endpoint(request: Request) -> Response:
         sent = await _content(request)
-        content, kind = await asyncio.get_running_loop().run_in_executor(threads, lambda: work(body.read(sent)))
+        job = threads.submit(lambda: work(body.read(sent)))
+        # After the body, the only message is that the client has left. Then a job that still waits is dropped.
+        leaving = asyncio.ensure_future(request.receive())
+        leaving.add_done_callback(lambda left: left.cancelled() or job.cancel())
+        try:
+            await asyncio.wait([done := asyncio.wrap_future(job)])
+        finally:
+            leaving.cancel()
+        if job.cancelled():
+            raise Refusal("The client has left.", status=408)
+        content, kind = done.result()
         return Response(content, media_type=kind, headers=None if kind == _JSON else _HEADERS)
 
     app.add_api_route(
@@ -147,14 +153,20 @@ def _add_post(
 
 async def _content(request: Request) -> bytes:
     """The body, whether or not its length is declared."""
-    parts, size = [], 0
+    parts, size, loop = [], 0, asyncio.get_running_loop()
     if int(request.headers.get("content-length", 0)) <= limits.BODY_BYTES:
-        async for part in request.stream():
-            parts.append(part)
-            if (size := size + len(part)) > limits.BODY_BYTES:
-                break
-        else:
-            return b"".join(parts)
+        began = loop.time()
+        try:
+            async with asyncio.timeout(limits.BODY_SECONDS) as patience:
+                async for part in request.stream():
+                    parts.append(part)
+                    if (size := size + len(part)) > limits.BODY_BYTES:
+                        break
+                    patience.reschedule(began + limits.BODY_SECONDS + size / limits.BODY_RATE)
+                else:
+                    return b"".join(parts)
+        except TimeoutError:
+            raise Refusal("The body came too slowly, or not at all.", "body", 408) from None
     raise Refusal(f"The body is larger than {limits.BODY_BYTES >> 20} MB. Send smaller batches.", "body", 413)
 
 
@@ -181,6 +193,8 @@ async def _on_error(request: Request, error: Exception) -> Response:
         response.status_code = error.status_code
         response.headers.update(error.headers or {})
         return response
+    if isinstance(error, ClientDisconnect):
+        return refused(Refusal("The client has left.", status=408))
     if not isinstance(error, ForetellError):
         return refused(Refusal("Foretell failed on this request. The service's standard error says why.", status=500))
     status = 507 if isinstance(error, StorageError) else 422

@@ -74,7 +74,7 @@ class Gate:
 
 
 def refused(refusal: Refusal) -> JSONResponse:
-    headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}}.get(refusal.status)
     return JSONResponse({"error": str(refusal), "field": refusal.field}, refusal.status, headers)
 
 

@@ -3,6 +3,8 @@
 from foretell.base.errors import ForetellError
 
 BODY_BYTES = 8 * 2**20
+BODY_SECONDS, BODY_RATE = 10, 16 * 2**10
+"""A body gets so many seconds to arrive, and one more for each so many bytes that have."""
 BATCH = 10_000
 """Events, queries or names in one list."""
 K = 1_000

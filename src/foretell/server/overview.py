@@ -6,8 +6,8 @@ import numpy as np
 
 from foretell.data.events import NAMES
 from foretell.data.rows import Side
+from foretell.forecaster.distant import age_of
 from foretell.forecaster.forecaster import Forecaster
-from foretell.forecaster.queries import resolve_times
 from foretell.server import limits
 from foretell.server.service import Service
 
@@ -23,23 +23,29 @@ def overview(service: Service) -> dict[str, Any]:
         store, history = model.store, model.store.history
         counts = {side: int(history.known_ids[side].count(np.array([np.inf]))[0]) for side in NAMES}
         timed = history.kind in ("events", "mixed")
-        earliest, latest = store.clock.times(np.array([history.earliest, history.latest])) if timed else (None, None)
+        earliest, latest = store.clock.times(np.array([history.first, history.latest])) if timed else (None, None)
         return {
             "file": served.path.name,
             "model": model.name,
             "tasks": model.tasks,
             "data": history.kind,
             "has_relations": store.has_relations,
+            "has_subjects": store.has("subject"),
+            "has_objects": store.has("object"),
+            "columns": store.columns,
             "bipartite": store.layout.bipartite,
             "dated": store.clock.dated,
             "events": len(history),
-            "entities": counts["subject"] + counts["object"] * store.layout.bipartite,
+            "entities": counts["subject"] * store.has("subject")
+            + counts["object"] * (store.layout.bipartite and store.has("object")),
             "relations": counts["relation"] * store.has_relations,
             "earliest": earliest,
             "latest": latest,
-            "now": resolve_times(store, None, 1)[0][0] if timed else None,
+            "now": model.until,
+            "until": model.until,
+            "age": age_of(store.clock, history),
             "horizons": _horizons(model) if "when" in model.tasks else [],
-            "busiest": _busiest(model, "subject"),
+            "busiest": _busiest(model, "subject") if store.has("subject") else [],
             "read_only": served.read_only,
             "unfolded": served.unfolded,
             "refit": service.refitter.report(),

@@ -12,7 +12,8 @@ from typing import Any, Literal
 
 from foretell.base.errors import ForetellError
 from foretell.base.progress import notice
-from foretell.forecaster.forecaster import fit, load
+from foretell.forecaster.forecaster import load
+from foretell.forecaster.logged import refit_folder
 from foretell.server.served import ServedModel
 
 _NICENESS = 10
@@ -32,11 +33,8 @@ class Refitter:
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._child: Popen[bytes] | None = None
-        self._closed = False
-        target = served.path.resolve()
-        self._folder = target.with_name(f".{target.name}.refit")
-        if not served.read_only:
-            shutil.rmtree(self._folder, ignore_errors=True)  # of a service that was killed
+        self._closed = self._cancelled = False
+        self._folder = refit_folder(served.path)
 
     def report(self) -> dict[str, Any]:
         return asdict(self._progress)
@@ -46,14 +44,19 @@ class Refitter:
         with self._lock:
             if self._closed or self._progress.state == "running":
                 return False
-            self._progress = RefitStatus("running", _now())
+            self._progress, self._cancelled = RefitStatus("running", _now()), False
             self._thread = threading.Thread(target=self._run, name="refit")
             self._thread.start()
             return True
 
     def close(self) -> None:
+        self._closed = True
+        self.cancel()
+
+    def cancel(self) -> None:
+        """End a running refit, and wait until its copy of the model is deleted."""
         with self._lock:
-            self._closed = True
+            self._cancelled = True
             if self._child:
                 self._child.kill()
         if self._thread:
@@ -67,16 +70,16 @@ class Refitter:
                 self._fit_in_child(copy)
                 self._served.succeed(load(copy))
         except Exception as error:  # whatever it is, the service goes on with the model that it has
-            problem = str(error) or repr(error)
-            if not self._closed:
+            problem = "It was cancelled." if self._cancelled else str(error) or repr(error)
+            if not self._cancelled:
                 notice(f"The refit failed, and the model stays as it was. {problem}")
         shutil.rmtree(folder, ignore_errors=True)
         self._progress = replace(self._progress, state="failed" if problem else "done", finished=_now(), error=problem)
 
     def _fit_in_child(self, copy: Path) -> None:
         with self._lock:
-            if self._closed:
-                raise ForetellError("The service is stopping.")
+            if self._cancelled:
+                raise ForetellError("It was cancelled.")
             command = [sys.executable, "-P", "-m", __name__, str(copy)]
             # In a session of its own, Ctrl+C reaches the service alone, which then ends it.
             self._child = child = Popen(command, stdin=PIPE, stderr=PIPE, start_new_session=True)
@@ -93,17 +96,19 @@ def _now() -> str:
 
 def _refit(path: str) -> None:
     """The child: fit the model in a file again, on all of its events and with its validation rows."""
+    # On Windows, loading a native library touches standard input, and would wait for a thread that is reading it.
+    pipe = os.dup(0)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
     def end_with_the_service() -> None:
-        os.read(0, 1)  # returns when the other end of the pipe is gone
+        os.read(pipe, 1)  # returns when the other end of the pipe is gone
         os._exit(1)
 
     threading.Thread(target=end_with_the_service, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     try:
-        old = load(path)
-        fit(old.events, old.settings, old.store.validation_events(), old.training.seed, old.tasks).save(path)
+        load(path).refit().save(path)
     except ForetellError as error:
         sys.exit(str(error))
 

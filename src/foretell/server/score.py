@@ -30,6 +30,7 @@ class RunningScore:
     def __init__(self, model: Forecaster) -> None:
         self.model = model
         timed = model.store.history.kind != "facts"  # a fact that was added would be its own evidence
+        timed = timed and model.store.has("object")
         self.question = next((task for task in ("predict", "next_set") if timed and task in model.tasks), None)
         self._first = self._seen = len(model.store.history)
         self._waiting = np.empty(0, np.int64)

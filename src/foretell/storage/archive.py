@@ -6,8 +6,9 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, TypeGuard
 
 import numpy as np
 import polars as pl
@@ -25,16 +26,29 @@ _HEADER = "model.json"
 _ARRAYS = "weights.safetensors"
 
 
+Place = str | os.PathLike[str] | BinaryIO
+"""A path, or a file that is open in binary mode."""
+
+
 class Archive(NamedTuple):
     header: Mapping[str, Any]
     arrays: Mapping[str, Array]
     tables: Mapping[str, pl.DataFrame]
 
 
-def write_archive(path: str | os.PathLike[str], archive: Archive) -> None:
-    """Write atomically: a reader finds the old file or the new one, whatever goes wrong."""
+def is_path(place: Any, method: str) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether it is a path; or an error, unless it is a binary file that has this method."""
+    if isinstance(place, str | os.PathLike):
+        return True
+    if isinstance(place, io.TextIOBase) or not hasattr(place, method):
+        raise ForetellError(f"A model file is a path, or a file that is open in binary mode, not {place!r:.80}.")
+    return False
+
+
+def write_archive(path: Any, archive: Archive) -> None:
+    """A path is written atomically: a reader finds the old file or the new one, whatever goes wrong."""
     arrays = {name: np.require(array, requirements="C") for name, array in archive.arrays.items()}
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as zipped:
+    with replacing(path) if is_path(path, "write") else nullcontext(path) as file, zipfile.ZipFile(file, "w") as zipped:
         header = {"format": FORMAT, "version": VERSION, **archive.header}
         zipped.writestr(_HEADER, json.dumps(header, indent=1, default=np.generic.item))
         zipped.writestr(_ARRAYS, safetensors.numpy.save(arrays))
@@ -44,10 +58,10 @@ def write_archive(path: str | os.PathLike[str], archive: Archive) -> None:
             zipped.writestr(f"{name}.parquet", buffer.getbuffer())
 
 
-def read_archive(path: str | os.PathLike[str]) -> Archive:
+def read_archive(path: Any) -> Archive:
     foreign = ForetellError(f"{path} is not a Foretell model file.")
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with Path(path).expanduser().open("rb") if is_path(path, "read") else io.BytesIO(path.read()) as file:
             if file.read(2) != b"PK":
                 raise foreign
             with zipfile.ZipFile(file) as zipped:
@@ -71,7 +85,7 @@ def read_archive(path: str | os.PathLike[str]) -> Archive:
         raise damaged(path) from error
 
 
-def damaged(path: str | os.PathLike[str], where: str = "") -> ForetellError:
+def damaged(path: Place, where: str = "") -> ForetellError:
     return ForetellError(f"The model file {path} is cut off or damaged{where and f', at {where}'}.")
 
 

@@ -5,9 +5,9 @@ import os
 import secrets
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import polars as pl
@@ -17,11 +17,13 @@ from foretell.data.events import Events
 
 KEPT_RECEIPTS = 1_000_000
 
+# On macOS, only fullfsync gets a write past the drive's own cache.
+_DURABLE = "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA fullfsync=ON; PRAGMA temp_store=MEMORY;"
 # A row outlives its events, as the receipt that makes a retry harmless. Row 0 stands for the model itself.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS batches (
     number INTEGER PRIMARY KEY, token TEXT NOT NULL, key TEXT, digest BLOB,
-    size INTEGER NOT NULL, events BLOB, labels BLOB
+    size INTEGER NOT NULL, events BLOB, labels BLOB, until BLOB
 );
 CREATE UNIQUE INDEX IF NOT EXISTS keys ON batches (key) WHERE key IS NOT NULL;
 CREATE INDEX IF NOT EXISTS unfolded ON batches (number, size) WHERE events IS NOT NULL;
@@ -46,12 +48,25 @@ class Mark(NamedTuple):
 class Receipt(NamedTuple):
     number: int
     size: int
-    digest: bytes
+    digest: bytes | None
+    """None once a name has been forgotten."""
+
+
+class Batch(NamedTuple):
+    events: Events
+    until: pl.Series | None
+    """One time, at which the record ends after these events. None is just after its latest."""
 
 
 def log_path(model: str | os.PathLike[str]) -> Path:
     target = Path(model).expanduser().resolve()
     return target.with_name(f"{target.name}.sqlite")
+
+
+def uri_of(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so the server of a UNC path has to be part of the path."""
+    uri = path.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
 
 
 class EventLog:
@@ -63,16 +78,17 @@ class EventLog:
             if write and not self.path.exists():
                 self.path.touch()
                 shutil.copymode(Path(model).expanduser(), self.path)
-            address = f"{self.path.as_uri()}?mode={'rw' if write else 'ro'}"
+            address = f"{uri_of(self.path)}?mode={'rw' if write else 'ro'}"
             self._database = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
             try:
                 if write:
-                    self._database.executescript(f"PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; {_SCHEMA}")
+                    self._database.executescript(_DURABLE + _SCHEMA)
                 else:
                     self._database.execute("BEGIN")
-                self._made = bool(
-                    self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'batches'").fetchone()
-                )
+                columns = [row[1] for row in self._database.execute("PRAGMA table_info(batches)")]
+                self._made = bool(columns)
+                if write and "until" not in columns:  # a log of the first release
+                    self._database.execute("ALTER TABLE batches ADD COLUMN until BLOB")
             except sqlite3.Error:
                 self._database.close()
                 raise
@@ -95,24 +111,37 @@ class EventLog:
         """How many events the log holds."""
         return self._value("SELECT sum(size) FROM batches WHERE events IS NOT NULL")
 
-    def after(self, number: int) -> Iterator[tuple[Mark, Events]]:
-        query = "SELECT number, token, events, labels FROM batches WHERE number > ? AND events IS NOT NULL ORDER BY 1"
+    def after(self, number: int) -> Iterator[tuple[Mark, Batch]]:
+        query = "SELECT * FROM batches WHERE number > ? AND events IS NOT NULL ORDER BY number"
         with self._failing("read"):
-            for place, token, events, labels in self._database.execute(query, (number,)):
-                yield (
-                    Mark(place, token),
-                    Events(pl.read_ipc_stream(events), labels=labels and pl.read_ipc_stream(labels)),
-                )
+            for place, token, _, _, _, events, labels, *until in self._database.execute(query, (number,)):
+                rows = Events(pl.read_ipc_stream(events), labels=labels and pl.read_ipc_stream(labels))
+                yield Mark(place, token), Batch(rows, pl.read_ipc_stream(until[0]).to_series() if any(until) else None)
 
     def receipt(self, key: str) -> Receipt | None:
         with self._failing("read"):
             row = self._database.execute("SELECT number, size, digest FROM batches WHERE key = ?", (key,)).fetchone()
         return row and Receipt(*row)
 
-    def append(self, mark: Mark, events: Events, key: str | None, digest: bytes | None) -> None:
+    def append(self, mark: Mark, batch: Batch, key: str | None, digest: bytes | None) -> None:
         """When this returns, the batch is on disk."""
-        row = (*mark, key, digest, len(events), _packed(events.table), _packed(events.labels))
-        self._commit(("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?)", row))
+        events, until = batch
+        tables = events.table, events.labels, None if until is None else until.to_frame()
+        row = (*mark, key, digest, len(events), *map(_packed, tables))
+        self._commit(("INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row))
+
+    def sign(self, mark: Mark, key: str | None, digest: bytes | None) -> None:
+        """Give a place its receipt, for a change that went straight into the model file."""
+        self._commit(("UPDATE batches SET key = ?, digest = ? WHERE number = ?", (key, digest, mark.number)))
+
+    def scrub(self, words: Iterable[str]) -> None:
+        """Leave no byte of a folded event, in the file, its free pages or the WAL; and no key with one of `words`."""
+        keys = (("UPDATE batches SET key = NULL WHERE instr(key, ?)", (word,)) for word in words if len(word) > 3)
+        self._commit(("UPDATE batches SET digest = NULL", ()), *keys)
+        with self._failing("write"):
+            self._database.execute("VACUUM")
+            if self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise sqlite3.OperationalError("another program keeps reading it")
 
     def withdraw(self, mark: Mark) -> None:
         self._commit(("DELETE FROM batches WHERE number = ?", (mark.number,)))
@@ -120,7 +149,10 @@ class EventLog:
     def fold(self, mark: Mark) -> None:
         """Let go of the events up to `mark`, which the model file must hold by now."""
         self._commit(
-            ("UPDATE batches SET events = NULL, labels = NULL WHERE number <= ? AND events IS NOT NULL", mark[:1]),
+            (
+                "UPDATE batches SET events = NULL, labels = NULL WHERE number <= ? AND events IS NOT NULL",
+                mark[:1],
+            ),
             ("DELETE FROM batches WHERE number <= ?", (mark.number - KEPT_RECEIPTS,)),
         )
 

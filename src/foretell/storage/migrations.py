@@ -50,9 +50,10 @@ def _from_version_1(archive: Archive) -> Archive:
     }
     if old["model"] == "evidence" and "effects" in parts:
         parts["effects"]["content"]["candidates"] = 47  # whatever the settings said
-    data = old["data"] | {"scales": renamed(old["data"]["scales"]), "initial": 0}
+    data = old["data"] | {"scales": renamed(old["data"]["scales"]), "initial": 0, "until": None}
     data["clock"] = data["clock"] | {"zone": "UTC" if data["clock"]["utc"] else None, "month_day": None}
-    return archive._replace(header={**old, "version": 2, "data": data, "parts": parts})
+    training = old["training"] | {"entities": archive.tables["entities"].height}
+    return archive._replace(header={**old, "version": 2, "data": data, "training": training, "parts": parts})
 
 
 _STEPS: dict[int, Callable[[Archive], Archive]] = {1: _from_version_1}

@@ -3,7 +3,8 @@
 A part is a frozen dataclass of arrays, numbers, text, and tuples, dicts and dataclasses of those, which the `stored`
 module beside it declares for the model file. It keeps no history: each question is handed the `History`, and must use
 only the events from strictly before the query's time. Weights never change after the fit, and must cope with ids that
-came later, and with UNKNOWN.
+came later, and with UNKNOWN. A part that saves a state of the events themselves has a method `revised()`, which gives
+the part without it, for when events are removed or merged.
 """
 
 from collections.abc import Callable, Hashable

@@ -56,6 +56,10 @@ class DGNNPart:
         with seekable.before(np.nextafter(job.history.latest, np.inf)) as stream:
             return replace(part, calibration=calibration, fitted=stream)
 
+    def revised(self) -> "DGNNPart":
+        """For a history whose past was rewritten, which the saved stream no longer stands for."""
+        return replace(self, fitted=None)
+
     @cached_property
     def _network(self) -> DGNNNetwork:
         return restore(lambda: DGNNNetwork(self.settings, self.shape), self.trained.weights)

@@ -20,6 +20,7 @@ function facts() {
     ]),
     model.latest != null &&
       h("p.note", {}, `The events run from ${moment(model.earliest)} to ${moment(model.latest)}.`),
+    model.until != null && h("p.note", {}, `The record is complete up to ${moment(model.until)}${model.age ? `, ${model.age} ago` : ""}.`),
   ];
 }
 

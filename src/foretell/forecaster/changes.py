@@ -1,0 +1,256 @@
+"""From an update, a sync or a removal to a `Plan`. All that can be wrong shows here, before anything changes."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+import polars as pl
+
+from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.errors import ForetellError, blaming, choose
+from foretell.data.events import NAMES, Events
+from foretell.data.reading import as_events, as_names
+from foretell.data.reading.sheet import MissingColumn
+from foretell.data.rows import TIMELESS, Rows, Side
+from foretell.forecaster.distant import Distant, far_ahead, running_day, screened
+from foretell.forecaster.overlap import Batch, Matches
+from foretell.forecaster.queries import as_series, resolve_times
+from foretell.forecaster.store import EventStore, occurring
+from foretell.graph.history import tick_after
+
+Overlap = Literal["auto", "add", "skip"]
+
+_NOTHING = np.empty(0, np.int64)
+_STRAY_SHARE, _LEAST_ROWS, _MISSED = 0.02, 5, 10  # see `_first_covered`
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a change to the history did, in rows."""
+
+    added: int = 0
+    replaced: int = 0
+    """Stored events that a row with the same key, or with other values in the kept columns, took the place of."""
+    known: int = 0
+    """Rows that the history had already."""
+    removed: int = 0
+    renamed: int = 0
+    """Stored events with a name that changed."""
+    ignored: int = 0
+    """Rows that were dropped for a far time, overruled by a later row with their key, or not there to be removed."""
+
+    def __str__(self) -> str:
+        words = {"known": "already known"}
+        counts = [f"{count:,} {words.get(name, name)}" for name, count in vars(self).items() if count]
+        return ", ".join(counts) or "none changed"
+
+
+class Plan(NamedTuple):
+    added: Events
+    removed: Ints
+    """The numbers of stored events."""
+    until: float | None
+    """The store's `stated_until` afterwards."""
+    change: Change
+    unvalidated: Bools | None = None
+    """Which validation rows go."""
+
+    @property
+    def only_adds(self) -> bool:
+        return not len(self.removed) and (self.unvalidated is None or not self.unvalidated.any())
+
+
+def read_rows(store: EventStore, source: Any, may_be_empty: bool = False, **options: Any) -> Events:
+    """A source, read like the one that the model was fitted on. An empty list has no events."""
+    if source is None or (isinstance(source, list | tuple) and not source):
+        return store.no_events()
+    try:
+        return as_events(source, store.options, **options)
+    except ForetellError as error:
+        if may_be_empty and error.problem.endswith("it has no rows."):
+            return store.no_events()
+        raise
+
+
+def rows_to_remove(store: EventStore, source: Any) -> Events:
+    """They need no kept columns and no key, though those tell equal events apart."""
+    try:
+        return read_rows(store, source)
+    except MissingColumn:
+        return read_rows(store, source, key=False, columns=())
+
+
+def plan_update(
+    store: EventStore, events: Events, until: Any = None, overlap: Overlap = "auto", distant: Distant = "error"
+) -> Plan:
+    choose("value of overlap", overlap, get_args(Overlap), "overlap")
+    true = _prepared(store, events, distant)
+    batch = Batch(store, true)
+    matches, time = batch.by_key(), batch.rows.time
+    if overlap != "add" and len(true) and time.min() <= store.history.latest:
+        guessed = overlap == "auto"
+        alike = batch.by_content(time == TIMELESS if guessed and batch.lone else ~matches.found, matches)
+        matches = matches.otherwise(
+            alike.where(batch.exported_again(alike)) if guessed and alike.found.any() else alike
+        )
+    denied = np.setdiff1d(_denied(store, events), matches.number) if "label" in events.table else _NOTHING
+    ignored = len(events.true()) - len(true)
+    return _plan(true, matches, denied, until_after(store, time, until, distant), ignored)
+
+
+def plan_sync(
+    store: EventStore, events: Events, since: Any = None, until: Any = None, distant: Distant = "error"
+) -> Plan:
+    true = _prepared(store, events, distant)
+    if not len(true) and (since is None or until is None):
+        raise ForetellError("An export without events covers no period. Give since and until.", "events")
+    batch = Batch(store, true)
+    matches = batch.by_key()
+    matches = matches.otherwise(batch.by_content(~matches.found, matches))
+    covered = _covered(store, batch.rows, tick_of(store, since, "since"), tick_of(store, until, "until"))
+    covered[matches.number[matches.found]] = False
+    stated = until_after(store, batch.rows.time, until, distant)
+    if until is not None and stated is not None and stated < store.history.until:  # an export of an earlier period
+        stated = store.stated_until
+    return _plan(true, matches, np.flatnonzero(covered), stated, len(events.true()) - len(true))
+
+
+def plan_removal(store: EventStore, events: Events | None, filters: dict[str, Any]) -> Plan:
+    """Of some rows, or else of all that pass the filters: subject, relation, object, key, since and before."""
+    filters = {name: value for name, value in filters.items() if value is not None}
+    if (events is None) == (not filters):
+        raise ForetellError(
+            "Give either the rows to remove, or any of subject, relation, object, key, since and before."
+        )
+    held_out, ignored = store.validation and store.validation.rows, 0
+    if events is None:
+        removed = np.flatnonzero(_passing(store, store.history.rows, store.origins, filters))
+        unvalidated = held_out and _passing(store, held_out, store.validation_origins, filters)
+    else:
+        batch = Batch(store, store.resolved(events))
+        matches = batch.by_key()
+        matches = matches.otherwise(batch.by_content(~matches.found, matches))
+        facts = batch.alike(np.flatnonzero(batch.rows.time == TIMELESS))  # one is gone only with all its copies
+        removed, ignored = np.union1d(matches.number[matches.found], facts), int(np.sum(~matches.found))
+        unvalidated = held_out and occurring(held_out, batch.rows, store.layout.undirected)
+    return Plan(
+        store.no_events(), removed, store.stated_until, Change(removed=len(removed), ignored=ignored), unvalidated
+    )
+
+
+def tick_of(store: EventStore, time: Any, option: str) -> float | None:
+    if time is None:
+        return None
+    with blaming(option, "time"):
+        if len(given := as_series(option, time)) != 1 or given.has_nulls():
+            raise ForetellError(f"{option} takes one time, not {time!r}.")
+        return float(resolve_times(store, given, 1)[1][0])
+
+
+def _stated_until(store: EventStore, until: Any, distant: Distant, coming: Floats) -> float:
+    """The tick for a user's `until`, where events at the ticks `coming` are about to be added."""
+    history, clock, tick = store.history, store.clock, tick_of(store, until, "until")
+    assert tick is not None
+    if history.kind == "sequences":
+        raise ForetellError("Each subject has its own clock here, so there is no one time for until.", "until")
+    if clock.elapsed(np.array([tick]))[0] % 1 and clock.kind != "float":  # a day that has begun is not complete
+        tick = float(np.floor(tick))
+    if tick <= history.earliest:
+        raise ForetellError(f"until is {until}, but the events begin only then or later.", "until")
+    ticks = np.append(coming[coming > TIMELESS], [history.until, tick])
+    if distant != "keep" and tick > history.until and far_ahead(ticks, clock, history)[-1]:
+        raise ForetellError(
+            f'until is {until}, far after the latest event. If it is no mistake, set distant to "keep".', "until"
+        )
+    return tick
+
+
+def until_after(store: EventStore, coming: Floats, until: Any, distant: Distant) -> float | None:
+    """The store's `stated_until`, once it has events at the ticks `coming`."""
+    if until is not None:
+        return _stated_until(store, until, distant, coming)
+    latest, stated = float(coming.max(initial=TIMELESS)), store.stated_until
+    if latest == TIMELESS or tick_after(latest) <= store.history.until:
+        return stated
+    return running_day(store.clock, max(latest, store.history.latest))
+
+
+def _prepared(store: EventStore, events: Events, distant: Distant) -> Events:
+    return screened(store.resolved(events.true()), distant, store.clock, store.history)
+
+
+def _plan(events: Events, matches: Matches, removed: Ints, until: float | None, ignored: int) -> Plan:
+    if not (matches.found.any() or len(removed)):
+        return Plan(events, removed, until, Change(added=len(events), ignored=ignored))
+    replaced, known = matches.number[matches.found & ~matches.equal], int(matches.equal.sum())
+    change = Change(len(events) - known - len(replaced), len(replaced), known, len(removed), ignored=ignored)
+    return Plan(events.filter(pl.Series(~matches.equal)), np.union1d(replaced, removed), until, change)
+
+
+def _denied(store: EventStore, events: Events) -> Ints:
+    """The stored events that rows with a false label take back."""
+    false = events.filter(~pl.col("label").fill_null(True))
+    batch = Batch(store, store.resolved(replace(false, table=false.table.drop("label"))))
+    numbers = batch.alike(np.arange(len(false)))
+    return numbers[occurring(store.history.rows.take(numbers), batch.rows, store.layout.undirected)]
+
+
+def _covered(store: EventStore, export: Rows, since: float | None, until: float | None) -> Bools:
+    """Which stored events lie in the period of an export. Facts do only where there is nothing else."""
+    history = store.history
+    stored, export = history.rows, export.take(export.time > TIMELESS)
+    if history.kind == "facts":
+        return np.ones(stored.size, bool)
+    first: Any = np.inf
+    last: Any = -np.inf
+    if history.kind == "sequences":
+        known = export.take(export.subject >= 0)
+        first, last = np.full(history.entities, np.inf), np.full(history.entities, -np.inf)
+        np.minimum.at(first, known.subject, known.time)
+        np.maximum.at(last, known.subject, known.time)
+        first, last = first[stored.subject], last[stored.subject]
+        if since is not None:
+            first = np.where(np.isfinite(first), since, first)
+        return (stored.time >= first) & (stored.time <= last)
+    if export.size:
+        times = np.sort(export.time)
+        first, last = _first_covered(times, stored.time), -_first_covered(-times[::-1], -stored.time)
+    inside = stored.time >= (first if since is None else since)
+    return inside & (stored.time <= last if until is None else stored.time < until)
+
+
+def _first_covered(times: Floats, stored: Floats) -> float:
+    """Where an export's sorted times begin to be complete.
+
+    A late or misdated row must not stretch the period over weeks of which the export says nothing. It shows by a hole
+    after it, in which the store has many times more events than the export has before it.
+    """
+    strays = max(1, int(_STRAY_SHARE * len(times))) if len(times) >= _LEAST_ROWS else 0
+    near = np.sort(stored[(stored > times[0]) & (stored < times[strays])])
+    missed = np.searchsorted(near, times[1 : strays + 1]) - np.searchsorted(near, times[:strays], "right")
+    holes = np.flatnonzero(missed >= np.minimum(_MISSED * np.arange(1, strays + 1), max(_MISSED, len(times) // 20)))
+    return float(times[holes[-1] + 1] if len(holes) else times[0])
+
+
+def _passing(store: EventStore, rows: Rows, origins: pl.DataFrame, filters: dict[str, Any]) -> Bools:
+    ids = {side: _ids(store, side, filters[side]) for side in NAMES if side in filters}
+
+    def named(rows: Rows) -> Bools:
+        tests = [np.isin(getattr(rows, side), wanted) for side, wanted in ids.items()]
+        return np.all([np.ones(rows.size, bool), *tests], axis=0)
+
+    passing = named(rows) | named(rows.turned()) if store.layout.undirected else named(rows)
+    if (since := tick_of(store, filters.get("since"), "since")) is not None:
+        passing &= rows.time >= since
+    if (before := tick_of(store, filters.get("before"), "before")) is not None:
+        passing &= (rows.time < before) & (rows.time > TIMELESS)
+    if "key" in filters:
+        if "key" not in store.schema:
+            raise ForetellError("This model's events have no keys. Read them with key= to remove them by it.", "key")
+        keys = as_names(as_series("key", filters["key"])).cast(pl.String).implode()
+        passing &= "key" in origins and origins["key"].is_in(keys).fill_null(False).to_numpy()
+    return passing
+
+
+def _ids(store: EventStore, side: Side, names: Any) -> list[int]:
+    return [store.locate(name, side, side)[1] for name in as_names(as_series(side, names)).to_list()]
