@@ -1,5 +1,8 @@
 import json
+import os
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -28,7 +31,7 @@ def test_inspect_says_what_was_read_assumed_and_skipped(cli, log):
     facts = json.loads(cli("inspect", log, *MAPPING, "--format", "json").out)
     assert (facts["on_both_sides"], facts["repeat_share"], facts["duplicates"], facts["entities"]) == (1, 0.4, 1, 5)
     assert facts["busiest"][0] == {"role": "subject", "name": "1", "rows": 3}
-    assert "differ only in case" in facts["hints"][0]
+    assert "'[RED]x' and '[red]x'" in facts["hints"][-1]
     assert json.loads(cli("inspect", log, *MAPPING, "--bipartite", "--format", "json").out)["entities"] == 6
 
 
@@ -37,7 +40,8 @@ def test_without_a_mapping_it_suggests_a_command_that_works(cli, log):
     assert result.code == 0
     assert "Amount" in result.out
     command = shlex.split(result.out.splitlines()[-1])
-    assert command[3:] == ["--subject", "User ID", "--object", "Item", "--time", "Order Date"]
+    assert command[3:] == ["--subject", "User ID", "--object", "Item", "--time", "Order Date", "--bipartite"]
+    assert "1 → 1 on 2024-01-13" in result.out
     assert "5 events" in cli(*command[1:]).out
 
 
@@ -53,3 +57,67 @@ def test_flags_reach_the_reader(cli, tmp_path):
     assert "--day-first or --month-first" in cli("inspect", path).err
     assert "2024-01-02" in cli("inspect", path, "--month-first").out
     assert json.loads(cli("inspect", path, "--time", "", "--missing", "NA", "-f", "json").out)["facts"] == 1
+
+
+def suggestion(cli, tmp_path, text):
+    (path := tmp_path / "a.csv").write_text(text)
+    return json.loads(cli("inspect", path, "--format", "json").out)["suggested"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "id,event_date,event_type,actor1,actor2,source\n1,14 May 2020,Riots,A,B,Paper\n",
+            {"subject": "actor1", "relation": "event_type", "object": "actor2", "time": "event_date"},
+        ),
+        (
+            "event_date,actor1,actor2\n2020-05-14,A,B\n2020-05-14,A,\n2020-05-15,B,\n",
+            {"subject": "actor1", "object": False, "time": "event_date"},
+        ),
+        (
+            "Case ID,Resource,Activity,Complete Timestamp\n1,Ann,open,2024-01-05 10:00\n",
+            {"subject": "Case ID", "object": "Activity", "time": "Complete Timestamp", "bipartite": True},
+        ),
+        (
+            "Birth Date,Customer City,Customer,Date,Time\n1980-01-02,Oslo,c1,2024-01-05,10:00\n",
+            {"subject": "Customer", "object": False, "time": "Date", "time_of_day": "Time"},
+        ),
+        ("Subject,From,To,Sent\nHello,a,b,2024-01-05\n", {"subject": "From", "object": "To", "time": "Sent"}),
+        ("1::101::5::978300760\n1::205::3::978302109\n", {"subject": 0, "object": 1, "time": 3, "unit": "s"}),
+        ("LineId,Time,Level,EventId\n1,Sun Dec 04 04:47:44 2005,notice,E2\n", {}),
+        ("from,to,date\na,b,2024-01-05\na,,2024-01-05\nb,,2024-01-05\n", {}),
+        ("source,target\n" + "".join(f"{row},b\n" for row in range(300)), {}),
+    ],
+    ids=range(9),
+)
+def test_a_suggestion_is_right_or_there_is_none(cli, tmp_path, text, expected):
+    assert suggestion(cli, tmp_path, text) == expected
+
+
+def test_hints_name_two_spellings_far_times_and_separate_kinds(cli, tmp_path):
+    names = [
+        "Pabna District",
+        "Pabna Disctrict",
+        "Pabna Distrcit",
+        "São Paulo",
+        "Sao-Paulo",
+        "Iran",
+        "Iraq",
+        "A1",
+        "A11",
+    ]
+    lines = [f"{name},tea,2024-01-{day:02}\n" for day, name in enumerate(names * 2, 1)]
+    (path := tmp_path / "a.csv").write_text("customer,item,day\n" + "".join(lines) + "Iran,tea,2204-01-01\n", "utf-8")
+    out = cli("inspect", path, "--subject", "customer", "--object", "item", "--time", "day", "-f", "json").out
+    kinds, far, twins = json.loads(out)["hints"]
+    assert "--bipartite" in kinds
+    assert "Row 20 has the time 2204-01-01" in far
+    assert [name for name in names if repr(name) in twins] == names[:5]
+
+
+def test_json_is_utf8_whatever_the_terminal_uses(tmp_path):
+    (path := tmp_path / "a.csv").write_text("subject,object\nZoë,東京\n", "utf-8")
+    command = [sys.executable, "-c", "from foretell.cli import main; main()", "inspect", path, "-f", "json"]
+    out = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True, check=True)
+    assert json.loads(out.stdout.decode("utf-8"))["examples"] == ["Zoë → 東京"]

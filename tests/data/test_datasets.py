@@ -147,4 +147,8 @@ def test_an_unknown_name_lists_the_known_ones():
 )
 def test_the_real_files_pass_their_checksums_and_give_the_benchmarks(server, real_data, name, originals, tables):
     server.served.update({path.name: path.read_bytes() for path in (real_data / "raw").glob(originals)})
-    assert ft.datasets.load(name).to_polars().equals(ft.read(real_data / tables).to_polars())
+    assert (
+        ft.datasets.load(name)
+        .to_polars()
+        .equals(ft.read(real_data / tables, unit="s" if name == "uci" else None).to_polars())
+    )

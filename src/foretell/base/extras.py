@@ -4,7 +4,11 @@ from importlib.util import find_spec
 
 from foretell.base.errors import ForetellError
 
-_EXTRAS = {"neural": ("PyTorch", ("torch",)), "ray": ("Ray", ("ray", "pyarrow", "pandas"))}
+_EXTRAS = {
+    "neural": ("PyTorch", ("torch",)),
+    "ray": ("Ray", ("ray", "pyarrow", "pandas")),
+    "sql": ("database drivers", ("sqlalchemy", "duckdb")),
+}
 
 
 def require_extra(extra: str, needed_by: str) -> None:

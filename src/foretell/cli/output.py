@@ -19,9 +19,9 @@ def show(frame: "pl.DataFrame", output: Format) -> None:
     if output == Format.csv:
         from foretell.data.csv_output import to_csv
 
-        sys.stdout.buffer.write(to_csv(frame).encode())
+        _write(to_csv(frame))
     elif output == Format.json:
-        print(frame.write_json())
+        _write(frame.write_json() + "\n")
     elif frame.is_empty():
         tell("No answers.")
     else:
@@ -52,7 +52,13 @@ def show_result(
         show(next(iter(tables.values())), output)
     else:
         rows = {name: json.loads(frame.write_json()) for name, frame in tables.items()}
-        print(json.dumps(facts | rows, ensure_ascii=False, default=str))
+        _write(json.dumps(facts | rows, ensure_ascii=False, default=str) + "\n")
+
+
+def _write(text: str) -> None:
+    """CSV and JSON are UTF-8, whatever the terminal's encoding is."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
 
 
 def display(renderable: "RenderableType") -> None:

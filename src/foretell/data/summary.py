@@ -5,8 +5,12 @@ from dataclasses import dataclass
 import polars as pl
 
 from foretell.data.events import NAMES, Events
+from foretell.data.reading.conventions import are_separate
 
 BUSIEST = 5
+TWINS = 10
+
+_MOST_COMPARED = 200_000  # names, among which slips of the keyboard are looked for
 
 _PLACEHOLDERS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "\\N", "-", "?")
 
@@ -50,6 +54,20 @@ def summarize(events: Events) -> Summary:
     )
 
 
+def examples(events: Events) -> list[str]:
+    """The first, the middle and the last row in words, in which a wrong mapping is plain to see."""
+    labels = {} if events.labels is None else {row[:2]: row[2] for row in events.labels["role", "name", "label"].rows()}
+    lines = []
+    for row in events.table[sorted({0, len(events) // 2, len(events) - 1})].iter_rows(named=True):
+        subject, relation, target = (labels.get((role, row[role]), row[role]) for role in NAMES)
+        verb = f"“{relation}”" if relation else "→" if target else "has an event" if subject else "An event"
+        when = (
+            "" if row["time"] is None else f" {'on' if events.table['time'].dtype == pl.Date else 'at'} {row['time']}"
+        )
+        lines.append(" ".join(filter(None, (subject, verb, target))) + when)
+    return lines
+
+
 def _repeats(table: pl.DataFrame, undirected: bool) -> dict[str, object]:
     """Duplicates equal an earlier row, time included. Repeats are events whose triple had an earlier time."""
     subject, relation, target = (pl.col(role).to_physical() for role in NAMES)
@@ -75,23 +93,55 @@ def _busiest(counts: dict[str, pl.DataFrame], labels: pl.DataFrame | None) -> pl
 
 
 def _near_twins(names: pl.Series) -> list[str]:
-    folded = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
-    twins = pl.DataFrame({"name": names, "folded": folded}).filter(folded.is_duplicated()).sort("folded", "name")
-    if twins.is_empty():
+    """Names that differ only in case, accents or punctuation, or by a letter that was added or swapped."""
+    bare = pl.col("name").str.normalize("NFKD").str.to_lowercase().str.replace_all(r"[\x{300}-\x{36f}]|\.$", "")
+    folded = bare.str.replace_all(r"(\p{L})[-_.,'’ ]+", "${1} ").str.strip_chars()
+    frame = names.to_frame("name").filter(pl.col("name").str.contains(r"\p{L}")).with_columns(text=folded)
+    pairs = frame.with_columns(other=pl.col("name").shift().over("text")).drop_nulls().select("other", "name")
+    worded = frame.filter(~pl.col("text").str.contains(r"\d"), pl.col("text").str.len_chars() < 80).unique("text")
+    if worded.height <= _MOST_COMPARED:
+        text, at = pl.col("text"), pl.col("at")
+        head, tail = text.str.head(at), text.str.slice(at)
+        word = head.str.extract(r"(\p{L}*)$").str.len_chars() + tail.str.extract(r"^(\p{L}*)").str.len_chars()
+        slips = worded.with_columns(at=pl.int_ranges(text.str.len_chars())).explode("at")
+        for changed in (tail.str.slice(1), tail.str.slice(1, 1) + tail.str.head(1) + tail.str.slice(2)):
+            found = slips.with_columns(slip=head + changed).filter(pl.col("slip") != text)
+            found = found.join(worded.select(slip="text", other="name"), "slip").filter(word > 5)
+            pairs = pl.concat([pairs, found.select("other", "name")])
+    twins = sorted({tuple(sorted(pair)) for pair in pairs.iter_rows()})
+    listed = "; ".join(f"{first!r} and {second!r}" for first, second in twins[:TWINS])
+    more = f"; and {len(twins) - TWINS:,} more" * (len(twins) > TWINS)
+    return [f"These may be two spellings of one name: {listed}{more}."] * bool(twins)
+
+
+def _far_times(table: pl.DataFrame) -> list[str]:
+    """Times that lie further from the middle four fifths of all times than five times their span."""
+    times = table["time"].drop_nulls().to_physical().unique().sort()
+    if len(times) < 10:
         return []
-    first, second = twins["name"][:2]
-    return [f"{twins.height:,} names differ only in case, width or a final period, such as {first!r} and {second!r}."]
+    low, high = float(times[len(times) // 10]), float(times[-1 - len(times) // 10])
+    far = table.filter(~pl.col("time").to_physical().is_between(low - 5 * (high - low), high + 5 * (high - low)))
+    if far.is_empty():
+        return []
+    return [f"Row {far['row'][0]} has the time {far['time'][0]}, far from the others. Such rows: {far.height:,}."]
 
 
 def _hints(events: Events, names: pl.Series, relations: pl.Series, shared: int) -> list[str]:
     hints = []
     if len(placeholders := names.filter(names.is_in(_PLACEHOLDERS)).sort()):
         hints.append(f"{placeholders[0]!r} is read as a name. If it means an empty cell, pass it to --missing.")
-    if shared and not (events.layout.bipartite or events.layout.undirected) and names.str.contains(r"^\d+$").all():
-        hints.append(
-            f"{shared:,} numbers are both a subject and an object, and each is read as one thing. "
-            "If user 1 and item 1 differ, pass --bipartite."
-        )
+    ends = events.options.get("subject"), events.options.get("object")
+    if not (events.layout.bipartite or events.layout.undirected):
+        if are_separate(*ends):
+            hints.append(f"{ends[0]!r} and {ends[1]!r} look like separate kinds. If they are, pass --bipartite.")
+        elif (
+            shared and not events.options.get("preset") and relations.is_empty() and names.str.contains(r"^\d+$").all()
+        ):
+            hints.append(
+                f"{shared:,} numbers are both a subject and an object, and each is read as one thing. "
+                "If user 1 and item 1 differ, pass --bipartite."
+            )
+    hints += _far_times(events.table) if events.timed else []
     for spellings in (names, relations):
         hints += _near_twins(spellings.unique().sort())
     times = events.table["time"]

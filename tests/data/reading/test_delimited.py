@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import foretell as ft
@@ -26,6 +26,7 @@ SAME = {
     "tabs": (CLEAN.replace(",", "\t"), {}),
     "semicolons": (CLEAN.replace(",", ";"), {}),
     "pipes": (CLEAN.replace(",", "|"), {}),
+    "double colons": (CLEAN.replace(",", "::"), {}),
     "blanks": (CLEAN.replace("Ann Lee", '"Ann Lee"').replace(",", "   "), {}),
     "windows": ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
     "old mac": (CLEAN.replace("\n", "\r"), {}),
@@ -124,6 +125,31 @@ def test_a_broken_row_is_named(write, before, bad, message):
         ft.read(write(HEADER + BODY * before + bad + BODY), **COLUMNS)
 
 
+@pytest.mark.parametrize("before", [0, 300])
+def test_two_stray_quotes_in_a_tab_separated_file_swallow_no_rows(write, before):
+    rows = [("a", "b")] * before + [("c", '"Dawn'), ("d", "Noon"), ("e", 'Single 12"'), ("f", "Dusk")]
+    path = write("\n".join(map("\t".join, [("subject", "object"), *rows])))
+    assert ft.read(path).table.select("subject", "object").rows() == rows
+
+
+def test_the_numbers_that_pandas_writes_as_a_header_are_no_event(write):
+    assert len(ft.read(write("0,1,2\na,treats,b\n"), 0, 1, 2)) == len(ft.read(write(",0,1\n0,5,6\n"), 1, None, 2)) == 1
+    assert len(ft.read(write("0,1,2\n1,2,3\n"), 0, None, 1, 2)) == 2
+
+
+def test_a_header_under_captions_and_their_values(write):
+    path = write('Account,Main\nBalance,"1,000.00"\nLimit,50\nOwner,Ann\nSince,2020\n\n' + CLEAN)
+    assert ft.read(path, 0, 1, 2, 3).to_polars().rows() == EXPECTED
+
+
+def test_returns_and_kinds_that_share_a_name_are_pointed_out(write, caplog):
+    path = write("Customer ID,StockCode,Quantity\n7,7,2\n7,8,-1\n7,9,-0\n")
+    assert len(ft.read(path, subject="Customer ID", object="StockCode")) == 3
+    assert "1 rows of" in caplog.text
+    assert "negative 'Quantity'" in caplog.text
+    assert "bipartite=True" in caplog.text
+
+
 def test_an_unknown_column_lists_the_real_ones(write):
     with pytest.raises(ft.ForetellError, match=r"no column 'tiem'.*'who', 'did', 'whom', 'day'"):
         ft.read(write(CLEAN), **COLUMNS | {"time": "tiem"})
@@ -171,6 +197,7 @@ def test_a_large_file_reads_like_a_small_one(write, monkeypatch, text):
     st.sampled_from(",;\t|"),
 )
 def test_whatever_the_csv_module_writes_is_read(rows, separator):
+    assume(separator != "\t" or not any("\t" in cell and "\n" in cell for row in rows for cell in row))
     text = io.StringIO()
     csv.writer(text, delimiter=separator).writerows([("subject", "object"), *rows])
     text.seek(0)

@@ -3,16 +3,17 @@ import gzip
 import io
 import json
 import lzma
+import pickle
 import tarfile
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, time
 
 import polars as pl
 import pytest
 import xlsxwriter
 
 import foretell as ft
-from foretell.data.reading import files, formats, read_splits
+from foretell.data.reading import as_events, files, formats, read_splits
 
 TEXT = b"subject,object,time\na,007,1\n"
 ROW = ("a", None, "007", 1)
@@ -66,6 +67,73 @@ def test_parquet(tmp_path, write):
     assert ft.read(path).to_polars().rows() == [ROW]
     with pytest.raises(ft.ForetellError, match="as Parquet"):
         ft.read(write(path.read_bytes()[:-9], "cut.parquet"))
+
+
+@pytest.mark.parametrize("writer", ["write_ipc", "write_ipc_stream"])
+def test_arrow_and_feather(tmp_path, write, writer):
+    frame = pl.DataFrame({"Subject": ["a"], "object": ["007"], "time": [1], "x": [[1]]})
+    getattr(frame, writer)(path := tmp_path / "a.feather", compression="lz4")
+    assert ft.read(path).to_polars().rows() == [ROW]
+    with pytest.raises(ft.ForetellError, match=r"as (an )?Arrow"):
+        ft.read(write(path.read_bytes()[:60], "cut.feather"))
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        (b'{\n "objectTypes": [], "events": []}', "OCEL"),
+        (b'<?xml version="1.0"?>\n<log><object-types/></log>', "OCEL"),
+        (b'<?xml version="1.0"?>\n<orders><order/></orders>', "XML"),
+        (b"<!DOCTYPE html><html>", "web page"),
+        (b"%PDF-1.7", "PDF"),
+        (pickle.dumps([1]), "pickle"),
+        (gzip.compress(b"RDX3\nX\n"), "R data"),
+        (b"\x28\xb5\x2f\xfd", "zstd"),
+    ],
+)
+def test_other_formats_are_refused_by_name(write, content, name):
+    with pytest.raises(ft.ForetellError, match=f"{name}.*does not read"):
+        ft.read(write(content))
+
+
+XES = """<?xml version="1.0" encoding="UTF-8"?>
+<!-- made by a tool -->
+<log xmlns="http://www.xes-standard.org/">
+<global scope="event"><string key="concept:name" value="?"/></global>
+<trace>
+  <event><string key="concept:name" value="open"/><string key="lifecycle:transition" value="start"/>
+    <date key="time:timestamp" value="2024-01-05T10:00:00.000+01:00"/>
+    <string key="org:resource" value="Zoë"><string key="concept:name" value="nested"/></string></event>
+  <event><string key="concept:name" value="open"/><string key="lifecycle:transition" value="complete"/>
+    <date key="time:timestamp" value="2024-01-05T11:00:00.000+01:00"/></event>
+  <string key="concept:name" value="c1"/><float key="amount" value="2.5"/>
+</trace>
+</log>"""
+
+
+def test_a_process_log_gives_each_cases_steps(write):
+    events = ft.read(path := write(XES, "log.xml"), columns=["case:amount"])
+    assert events.to_polars().drop("time").rows() == [("c1", "start", "open", 2.5), ("c1", "complete", "open", 2.5)]
+    assert (events.table["time"][1].isoformat(), events.table["row"][1]) == ("2024-01-05T11:00:00+01:00", 9)
+    assert events.layout.bipartite
+    assert as_events(path, events.options).to_polars().equals(events.to_polars())
+    assert ft.read(path, subject="org:resource").table["subject"].to_list() == ["Zoë"]
+    untimed = ft.read(write(XES.replace("time:timestamp", "x"), "log.xes"))
+    assert (untimed.table["time"].to_list(), untimed.layout.clock) == ([0, 1], "subject")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (XES[:-30], "not valid XES.*line 11"),
+        ('<!DOCTYPE log [<!ENTITY a "b">]><log/>', "DOCTYPE"),
+        ("<log/>", "no rows"),
+    ],
+    ids=range(3),
+)
+def test_a_broken_process_log_is_refused(write, text, message):
+    with pytest.raises(ft.ForetellError, match=message):
+        ft.read(write(text, "log.xes"))
 
 
 def test_json_keeps_numbers_as_written_and_reaches_into_objects(write):
@@ -128,6 +196,19 @@ def test_a_workbook_gives_the_first_sheet_with_the_columns_or_the_one_asked_for(
         ft.read(workbook, subject="buyer", object="what")
 
 
+@pytest.mark.parametrize(("late", "serial"), [(False, 45352), (True, 43890)])
+def test_both_date_systems_give_what_the_sheet_shows(tmp_path, late, serial):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx", {"date_1904": late}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["subject", "object", "serial", "share", "day", "clock"])
+        sheet.write_row(1, 0, ["a", "b", serial, 0.25])
+        sheet.write(1, 4, date(2024, 3, 1), book.add_format({"num_format": "dd/mm/yyyy"}))
+        sheet.write(1, 5, 0.25, book.add_format({"num_format": "hh:mm"}))
+    for day, unit, clock in (("day", None, "clock"), ("serial", "excel", "clock"), ("serial", "excel", "share")):
+        events = ft.read(path, time=day, unit=unit, time_of_day=clock)
+        assert events.table["time"][0] == datetime.combine(date(2024, 3, 1), time(6))
+
+
 def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
     with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
         sheet = book.add_worksheet()
@@ -163,9 +244,33 @@ def test_wikidata_statements_take_their_time_from_qualifiers(write):
         "Q6": None,
     }
     assert len(events) == 5
-    assert events.skipped == {"deprecated statement": 1, "value that is no entity": 1}
+    assert events.skipped == {
+        "deprecated statement": 1,
+        "value that is no entity": 1,
+        "link that describes the export": 1,
+    }
     assert events.labels.rows() == [("Q1", "One", "subject")]
     assert ft.read(path, language="de").labels["label"][0] == "Eins"
+
+
+def test_other_links_stay_beside_wikidata_statements(write):
+    events = ft.read(
+        write(WIKIDATA + "<http://x.test/a> <http://x.test/knows> wd:Q1 . s:a a <http://x.test/Claim> .", "q.ttl")
+    )
+    assert ("http://x.test/a", "http://x.test/knows", "Q1", None) in events.to_polars().rows()
+
+
+def test_only_times_known_to_the_day_date_a_statement(write):
+    text = WIKIDATA.partition("wd:Q1 a")[0] + "@prefix pqv: <http://www.wikidata.org/prop/qualifier/value/> ."
+    for number, day, precision in ((1, "1900-01-01", 7), (2, "1950-06-01", 10), (3, "2000-01-01", 11)):
+        text += f"""wd:Q1 p:P1 s:n{number} . s:n{number} ps:P1 wd:Q{number}0 ; pq:P585 "{day}T00:00:00Z" ;
+            pqv:P585 [wikibase:timeValue "{day}T00:00:00Z" ; wikibase:timePrecision {precision}] ."""
+    text += """wd:Q1 p:P1 s:bare . s:bare ps:P1 wd:Q40 ; pq:P585 "1960-01-01T00:00:00Z" .
+        wd:Q7 wdt:P17 wd:Q50 ; wdt:P585 "2011-03-11T00:00:00Z" .
+        wd:Q8 wdt:P17 wd:Q60 ; p:P585 s:own . s:own ps:P585 "2012-04-05T00:00:00Z" ."""
+    times = dict(ft.read(write(text, "q.ttl")).table.select("object", "time").rows())
+    days = {"Q30": date(2000, 1, 1), "Q50": date(2011, 3, 11), "Q60": date(2012, 4, 5)}
+    assert times == dict.fromkeys(["Q10", "Q20", "Q40"]) | days
 
 
 def test_other_rdf_gives_facts(write):
@@ -176,21 +281,6 @@ def test_other_rdf_gives_facts(write):
     assert events.labels["label"].to_list() == ["Ann", "knows"]
     with pytest.raises(ft.ForetellError, match=r"g\.nt is not valid RDF.*line 3"):
         ft.read(write(text + "<a b", "g.nt"))
-
-
-def test_presets(write):
-    gdelt = [""] * 61
-    gdelt[1], gdelt[6], gdelt[16], gdelt[26] = "20200102", "A", "B", "040"
-    assert ft.read(write("\t".join(gdelt)), preset="gdelt").to_polars().rows() == [("A", "040", "B", date(2020, 1, 2))]
-    icews = "Event Date\tSource Name\tEvent Text\tCAMEO Code\tTarget Name\n2020-01-02\tA\tTalk\t040\tB\n"
-    events = ft.read(write(icews + "2020-01-02\tNA\tTalk\t040\tB\n"), preset="icews")
-    assert (len(events), events.labels.rows()) == (1, [("040", "Talk", "relation")])
-    jodie = ft.read(write("user_id,item_id,timestamp,state_label,features\n3,3,1.5,0,0.1,0.2\n"))
-    assert (jodie.to_polars().rows(), jodie.layout.bipartite) == ([("3", None, "3", 1.5)], True)
-    konect = ft.read(write("% sym positive\n% 1 2 2\n5 6  2 99 \n", "out.x"))
-    assert (konect.to_polars().rows(), konect.layout.undirected) == ([("5", None, "6", 99)], True)
-    snap = ft.read(write("# Directed graph\n# FromNodeId\tToNodeId\n5\t6\n"), preset="snap")
-    assert snap.to_polars().rows() == [("5", None, "6", None)]
 
 
 def test_a_commented_header_above_columns_of_blanks(write):

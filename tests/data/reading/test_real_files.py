@@ -27,6 +27,7 @@ FILES = [
     ),
     ("jodie_lastfm_head", {"preset": "jodie"}, {"rows": 39, "first": 0.0}),
     ("konect_ucsocial", {}, {"rows": 59835, "distinct_times": 58911, "entities": 1899}),
+    ("sepsis_xes", {}, {"rows": 13775, "subjects": 846}),
     ("wikidata_turtle/Q8413.ttl", {}, {"first": date(306, 7, 25)}),
 ]
 

@@ -49,6 +49,18 @@ def times(values, **options):
         ("2019-10-24 14:30:00+02", datetime(2019, 10, 24, 12, 30, tzinfo=UTC)),
         ("24/Oct/2019:14:30:00 -0730", datetime(2019, 10, 24, 22, tzinfo=UTC)),
         ("Thu, 24 Oct 2019 14:30:00 GMT", datetime(2019, 10, 24, 14, 30, tzinfo=UTC)),
+        ("Thu Oct 24 14:30:00 2019 -0400", datetime(2019, 10, 24, 18, 30, tzinfo=UTC)),
+        ("Thu Oct  3 14:30:00 2019", datetime(2019, 10, 3, 14, 30)),
+        ("Thu Oct 24 14:30:00 UTC 2019", datetime(2019, 10, 24, 14, 30, tzinfo=UTC)),
+        ("Thu Oct 24 14:30:00 +0100 2019", datetime(2019, 10, 24, 13, 30, tzinfo=UTC)),
+        ("Thu, 24 Oct 2019 14:30:00 -0700 (PDT)", datetime(2019, 10, 24, 21, 30, tzinfo=UTC)),
+        (
+            "Thu Oct 24 2019 14:30:00 GMT+0200 (Central European Summer Time)",
+            datetime(2019, 10, 24, 12, 30, tzinfo=UTC),
+        ),
+        ("[24/Oct/2019:14:30:00 +0000]", datetime(2019, 10, 24, 14, 30, tzinfo=UTC)),
+        ("2019-10-24 14:30:00 +0200 CEST", datetime(2019, 10, 24, 12, 30, tzinfo=UTC)),
+        ("201910", date(2019, 10, 1)),
         ("1700000001", 1_700_000_001),
         ("1700000000123456789", 1_700_000_000_123_456_789),
         ("1,700,000,001", 1_700_000_001),
@@ -101,6 +113,10 @@ def test_the_day_order_is_right_or_asked_about(days, pattern):
         (["2024-01-01", "13/01/2024"], 1, "not a time like '2024-01-01'"),
         (["13/01/2024", "14/01/2024", "01/15/2024"], 2, "not a real date with the day first"),
         (["24-01-15", "24-01-16", "24-02-17"], 0, "may start with the year"),
+        (["17/06/09 20:10:40", "17/06/09 20:11:02"], 0, "may start with the year"),
+        (["Mar  4 09:00:01"], 0, "has no year.*year="),
+        (["4 Mar 17:26"], 0, "has no year.*year="),
+        (["Thu Oct 24 14:30:00 CST 2019"], 0, "zone CST.*time_zone="),
         (["2024-01-01 25:00"], 0, "not a real time of day"),
         (["2024-01-01T10:00Z", "2024-01-01T11:00"], 1, "no UTC offset.*time_zone="),
         (["20240101", "20240102", "20241345"], 2, "not a date.*time_format='number'"),
@@ -184,6 +200,52 @@ def test_a_format_of_ones_own():
     assert times(["24-01-15"], time_format="%y-%m-%d") == [date(2024, 1, 15)]
     with pytest.raises(ft.ForetellError, match=r"row 1.*does not fit"):
         times(["24-01-15", "Monday"], time_format="%y-%m-%d")
+
+
+@pytest.mark.parametrize(
+    "pattern", ["%d/%m/%Y %H:%M:%S.%f", "%y%j %I%p", "%a %d %B %Y %H%M %z", "%G-W%V-%u %X", "%c", "%Y-%d-%m %H:%M"]
+)
+def test_a_format_means_what_strptime_means(pattern):
+    moments = [datetime(year, 3, 1, 21, 5, 6, 250_000, timezone(timedelta(hours=2))) for year in (1969, 2024)]
+    texts = [moment.strftime(pattern).replace(".250000", ".25") for moment in moments]
+    assert times(texts, time_format=pattern) == [datetime.strptime(text, pattern) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern", "message"),
+    [
+        ("14-SEP-21", "%d-%b-%Y", "does not fit"),
+        ("14-09-21", "%d-%m-%Y", "does not fit"),
+        ("14/09", "%d/%m", "has no year"),
+        ("2024-09-14", "%Y-%M-%d", "lacks %m"),
+        ("14.9.2024 5:00", "%d.%m.%Y %I:%M", "lacks %p"),
+        ("2024 Q1", "%Y Q%q", "Cannot use"),
+    ],
+)
+def test_a_format_that_would_misread_is_refused(text, pattern, message):
+    with pytest.raises(ft.ForetellError, match=message):
+        times([text], time_format=pattern)
+
+
+def test_a_zones_short_name_needs_its_full_one():
+    found = times(["24 Oct 2019 14:30 CDT"], time_format="%d %b %Y %H:%M %Z", time_zone="America/Chicago")
+    assert found == [datetime(2019, 10, 24, 19, 30, tzinfo=UTC)]
+
+
+@pytest.mark.parametrize("pattern", [None, "%b %d %H:%M:%S"])
+def test_a_log_without_years_runs_over_new_year(pattern):
+    texts = ["Dec 31 09:00:01", "Jan  4 10:00:01", "Feb 29 02:00:01"]
+    moments = [datetime(2023, 12, 31, 9, 0, 1), datetime(2024, 1, 4, 10, 0, 1), datetime(2024, 2, 29, 2, 0, 1)]
+    assert times(texts, year=2023, time_format=pattern) == moments
+    assert times(texts[::-1], year=2024, time_format=pattern) == moments[::-1]
+    with pytest.raises(ft.ForetellError, match="has no year"):
+        as_events(table(texts), ft.read(table(texts), year=2023, time_format=pattern).options)
+
+
+@pytest.mark.parametrize("pattern", ["%y/%m/%d", "%y/%m/%d %H:%M:%S"])
+def test_a_format_may_cover_the_date_or_both_columns(pattern):
+    events = ft.read(table(["23/11/05"]) | {"clock": "20:10:40"}, time_of_day="clock", time_format=pattern)
+    assert events.table["time"][0] == datetime(2023, 11, 5, 20, 10, 40)
 
 
 def test_date_and_clock_time_in_two_columns():

@@ -95,7 +95,12 @@ def _plain(events: Events, first_day: date | None) -> Events:
     table = events.table
     if first_day:
         table = table.with_columns(time=pl.lit(first_day) + pl.duration(days=pl.col("time") // 24))
-    kept = ("clock", "undirected", "bipartite", *(() if first_day else ("time_format",)))
+    kept = (
+        "clock",
+        "undirected",
+        "bipartite",
+        *(() if first_day else ("time_format", "unit", "time_zone", "instants")),
+    )
     options = {name: value for name, value in events.options.items() if name in kept}
     return replace(events, table=table, options=options | ({"time": "time"} if events.timed else {}))
 

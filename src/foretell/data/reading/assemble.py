@@ -11,7 +11,7 @@ import polars as pl
 
 from foretell.base.errors import ForetellError
 from foretell.data.events import COLUMNS, KEPT, NAMES, Events
-from foretell.data.reading.header import WORDS, words
+from foretell.data.reading.conventions import QUANTITIES, TIMES, words
 from foretell.data.reading.names import as_name, as_names, tidy
 from foretell.data.reading.numbers import amounts
 from foretell.data.reading.options import MAPPED, ROLES, Options
@@ -55,6 +55,8 @@ class Draft:
 def draft(sheet: Sheet, options: Options, beside: bool = False) -> Draft:
     """With `beside`, other sources have the times, so this one may be facts without a time column."""
     positions = _positions(sheet, options, beside)
+    if quantities := [at for at, name in enumerate(sheet.columns) if key(name) in QUANTITIES]:
+        positions["quantity"] = quantities[0]
     try:
         cells, rows = sheet.fetch(list(positions.values()))
     except BadValue as error:
@@ -63,7 +65,7 @@ def draft(sheet: Sheet, options: Options, beside: bool = False) -> Draft:
     if not len(rows):
         return result
     for role, values in result.columns.items():
-        if role not in ("time", "label") and not role.startswith(KEPT):
+        if role not in ("time", "label", "quantity") and not role.startswith(KEPT):
             with result.locating(role):
                 result.columns[role] = tidy(values, sheet.escaped, options.missing)
     _drop_unused_roles(result)
@@ -72,6 +74,8 @@ def draft(sheet: Sheet, options: Options, beside: bool = False) -> Draft:
     for role in (*NAMES, "set"):
         if role in result.columns and result.columns[role].null_count():
             result.drop(result.columns[role].is_null(), f"empty {role}")
+    if "quantity" in positions:
+        _point_out_returns(result)
     if "key" in positions and result.columns["key"].has_nulls():
         row, column = result.rows.filter(result.columns["key"].is_null())[0], sheet.name_of(positions["key"])
         raise ForetellError("The key is empty.", "key").at(f"{sheet.title}, row {row}, column {column!r}", row)
@@ -133,12 +137,16 @@ def finish(draft: Draft, **settled: Any) -> Events:
 
 def _times(draft: Draft, options: Options) -> Parsed:
     times, clock = draft.columns["time"], draft.columns.get("time_of_day")
+    options = replace(options, unit=draft.sheet.serial_unit) if options.unit == "excel" else options  # type: ignore[arg-type]
     with draft.locating("time"):
         times = tidy(times, missing=options.missing) if _has_missing(times, options) else times
         if clock is None:
             return parse_column(times, options)
         whole = has_clock(options.time_format or "")
         days = Parsed(times) if whole else parse_column(times, replace(options, time_zone=None, instants=False))
+    shares = clock.cast(pl.String).cast(pl.Float64, strict=False)
+    if str(options.unit).startswith("excel") and shares.count() == clock.count() and (shares < 1).all():
+        clock = ((shares * 86_400_000).round().cast(pl.Int64) * 10**6).cast(pl.Time).dt.to_string("%T%.f")
     dates = days.times.cast(pl.Date) if days.times.dtype.is_temporal() else days.times
     joined = dates.cast(pl.String).str.strip_chars() + " " + clock.cast(pl.String)
     try:
@@ -202,7 +210,7 @@ def _check_ends(sheet: Sheet, options: Options, positions: dict[str, int]) -> No
 def _check_timeless(sheet: Sheet, options: Options, positions: dict[str, int], beside: bool) -> None:
     """A source without the time column holds facts, unless its times may just go by another name."""
     others = [name for position, name in enumerate(sheet.columns) if position not in positions.values()]
-    likely = [name for name in others if set(words(name)) & set(WORDS["time"].split())]
+    likely = [name for name in others if set(words(name)) & set(TIMES.split())]
     if options.names("time"):
         if options.facts and beside:
             return
@@ -213,6 +221,14 @@ def _check_timeless(sheet: Sheet, options: Options, positions: dict[str, int], b
         raise sheet.missing("time", options.time or 0, advice)
     if likely and not options.facts:
         sheet.warnings.append(f"The rows are read as facts without a time. For events, pass time={likely[0]!r}.")
+
+
+def _point_out_returns(draft: Draft) -> None:
+    quantities, name = draft.columns.pop("quantity"), draft.sheet.name_of(draft.positions.pop("quantity"))
+    if quantities.dtype.is_numeric() or quantities.dtype in (pl.String, pl.Categorical):
+        count = int(quantities.cast(pl.String).str.contains(r"^\s*-[\d.,]*[1-9]").sum())
+        warning = f"{count:,} rows of {draft.sheet.title} have a negative {name!r}, as returns do. Each is an event."
+        draft.sheet.warnings += [warning] * bool(count)
 
 
 def _drop_unused_roles(draft: Draft) -> None:

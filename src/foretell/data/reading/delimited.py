@@ -13,13 +13,14 @@ import polars as pl
 
 from foretell.base.errors import ForetellError
 from foretell.data.reading import header
+from foretell.data.reading.conventions import KNOWN
 from foretell.data.reading.files import File
 from foretell.data.reading.header import COMMENT, TOP, Row, Start, data_rows, extent, is_value
 from foretell.data.reading.options import Options
 from foretell.data.reading.records import records
 from foretell.data.reading.sheet import Cells, Sheet, key, numbered, shown
 
-SEPARATORS = ("\t", ",", ";", "|", " ")
+SEPARATORS = ("\t", ",", ";", "|", "::", " ")
 LARGE = 16 << 20  # bytes
 SAMPLE = 50_000  # rows
 BATCH = 400_000  # cells
@@ -59,13 +60,13 @@ def _separator(head: list[str], options: Options) -> str:
         widths = [len(row) for row in data_rows(rows)] or [0]
         width, count = Counter(widths).most_common(1)[0]
         named, even = header.named_header(rows, options) is not None, width > 1 and count * 2 > len(widths)
-        # Spaces are common inside names and titles, so they need more evidence.
-        if separator == " " and (any(any(score[:2]) for score in scores.values()) or not (named or even)):
+        # These are common inside names and titles, so they need more evidence.
+        if separator in ("::", " ") and (any(any(score[:2]) for score in scores.values()) or not (named or even)):
             continue
         if named or width > 1:
             scores[separator] = named, even, widths[0] == width, count / len(widths), width
     alone = bool(head) and key(head[0]) == key(options.time)
-    if alone or (head and key(head[0]) in header.KNOWN and not any(score[0] for score in scores.values())):
+    if alone or (head and key(head[0]) in KNOWN and not any(score[0] for score in scores.values())):
         return "\t"  # a single column, in which commas and spaces are part of the names
     return max(scores, key=lambda separator: scores[separator], default=",")
 
@@ -90,7 +91,7 @@ def _columns(start: Start, body: Sequence[Row]) -> list[str]:
 
 def _is_regular(head: list[str], first: int, separator: str, width: int) -> bool:
     """Whether polars, which knows no runs of blanks and no old line ends, will see the same cells as `records`."""
-    if not separator.isascii() or any(line.endswith("\r") for line in head):
+    if len(separator.encode()) > 1 or any(line.endswith("\r") for line in head):
         return False
     if any(line.count('"') % 2 for line in head[:first]):
         return False
@@ -124,7 +125,9 @@ class _Text:
         if self.regular and not self._has_padded_quotes():
             with suppress(pl.exceptions.PolarsError):
                 scan = self._scan().select(wanted)
-                return scan.cast(_compact(scan.head(SAMPLE).collect()) if large else {}).collect(engine="streaming")
+                frame = scan.cast(_compact(scan.head(SAMPLE).collect()) if large else {}).collect(engine="streaming")
+                if self.separator != "\t" or frame.height == self._scan(quote=None).select(pl.len()).collect().item():
+                    return frame  # and otherwise a cell spans lines, which `records` judges
         batches = (batch.select(wanted) for batch in self._batches({0, *positions}))
         sample = next(batches)
         types = _compact(sample) if large else {}
@@ -136,11 +139,12 @@ class _Text:
             marks = (f'{self.separator} "'.encode(), b'" "')
             return first >= 0 and any(content.find(mark, max(0, first - 2)) >= 0 for mark in marks)
 
-    def _scan(self) -> pl.LazyFrame:
+    def _scan(self, quote: str | None = '"') -> pl.LazyFrame:
         return pl.scan_csv(
             self.file.path,
             has_header=False,
             separator=self.separator,
+            quote_char=quote,
             skip_lines=self.first,
             schema={str(position): pl.String for position in range(self.width)},
             missing_columns="insert",

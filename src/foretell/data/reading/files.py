@@ -83,8 +83,14 @@ class File:
             found = getattr(error, "object", b"")[max(0, getattr(error, "start", 0) - 20) :][:40]
             raise ForetellError(
                 f"{self.name} is not {encoding.upper()} text, at {found!r}. "
-                "Save it as UTF-8, or name its encoding, as in encoding='cp1252' or 'utf-16'."
+                "Save it as UTF-8, or name its encoding, as in encoding='cp1252' or 'utf-16'.",
+                "encoding",
             ) from None
+
+
+def redacted(text: str) -> str:
+    """`text` without the password of any address in it."""
+    return re.sub(r"(://[^:/]*:).*(?=@)|((?:password|pwd)=).*", r"\1\2***", text, flags=re.IGNORECASE)
 
 
 def expand(source: str | os.PathLike[str]) -> list[Path]:
@@ -93,10 +99,10 @@ def expand(source: str | os.PathLike[str]) -> list[Path]:
     if os.path.exists(text):  # noqa: PTH110  Path's version raises for a name that is too long
         return [Path(text)]
     if "://" in text:
-        raise ForetellError(f"Cannot read {text[:200]}: only local files are read. Download it first.")
+        raise ForetellError(f"Cannot read {redacted(text)[:200]}: only local files are read. Download it first.")
     found = [] if "\0" in text else sorted(glob.glob(text, recursive=True) or glob.glob(_literal_folder(text)))  # noqa: PTH207
     if not found:
-        raise ForetellError(f"There is no file {text[:300]!r}.")
+        raise ForetellError(f"There is no file {redacted(text)[:300]!r}.")
     return [Path(path) for path in found if _is_data(path)] or [Path(path) for path in found]
 
 
@@ -179,8 +185,6 @@ def _unpacked(file: File, stack: ExitStack) -> list[File]:
     if size > MAX_BYTES:
         raise _too_large(path, MAX_BYTES)
     limit = _unpacked_limit(size)
-    if start.startswith(b"\x28\xb5\x2f\xfd"):
-        raise ForetellError(f"{path} is packed with zstd. Unpack it, or use gzip, bzip2, xz or zip.")
     for magic, opener in _PACKED.items():
         if start.startswith(magic):
             with opener(file.path) as stream:

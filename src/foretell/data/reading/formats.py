@@ -1,19 +1,23 @@
-"""Which reader a file goes to, and the two formats that need little: Parquet and JSON."""
+"""Which reader a file goes to, and the formats that need little: Parquet, Arrow and JSON."""
 
 import json
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain, islice
 from typing import Any
 
 import polars as pl
 
 from foretell.base.errors import ForetellError
+from foretell.data.reading.databases import database_kind, database_sheet
 from foretell.data.reading.delimited import delimited_sheet
 from foretell.data.reading.files import File
 from foretell.data.reading.memory import series_of
 from foretell.data.reading.names import as_names
 from foretell.data.reading.options import Options
 from foretell.data.reading.sheet import Cells, Sheet, nulls, numbered, shown
+from foretell.data.reading.xes import xes_sheet
 
 MAX_ROWS = 2**31 - 1
 MAX_JSON = 1 << 30
@@ -22,15 +26,47 @@ MAX_KEYS = 2_000
 BATCH = 20_000  # rows
 
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_XES = re.compile(rb"\s*(<[?!][^>]*>\s*|<!--.*?-->\s*)*+<(\w+:)?log[\s>]", re.DOTALL)
+_FOREIGN = {
+    "an OCEL log": rb'\s*\{.*"(ocel:|objectTypes"|eventTypes")|\s*<.*<(object-types|global scope="log")',
+    "a web page": rb"(?i)\s*<(!doctype html|html|table)",
+    "RDF/XML": rb"\s*<.*<rdf:RDF",
+    "XML": rb"\s*<\?xml",
+    "a PDF": rb"%PDF-",
+    "an Avro file": rb"Obj\x01",
+    "an ORC file": rb"ORC[\x00-\x08\n].*\x00",
+    "an HDF5 file": rb"\x89HDF",
+    "a Feather file of version 1": rb"FEA1\x00",
+    "a Python pickle": rb"\x80[\x02-\x05]",
+    "a NumPy array": rb"\x93NUMPY",
+    "an R data file": rb"RD[XA][23]\n|X\n\x00",
+    "a Stata file": rb"<stata_dta>",
+    "an SPSS file": rb"\$FL[23]@",
+    "a SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}",
+    "a MATLAB file": rb"MATLAB \d\.\d MAT-file",
+    "an Access database": rb"\x00\x01\x00\x00Standard (Jet|ACE)",
+    "a PostgreSQL dump": rb"PGDMP\x01|--\r?\n-- PostgreSQL database dump",
+    "a 7z archive": rb"7z\xbc\xaf",
+    "a RAR archive": rb"Rar!\x1a",
+    "packed with zstd": rb"\x28\xb5\x2f\xfd",
+    "packed with LZ4": rb"\x04\x22\x4d\x18",
+}
+"""How the known formats start that are not read."""
 # Numbers stay the text that they were, so that 7 and 7.0 differ and long ids keep their digits.
 _JSON = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 
 def file_sheet(file: File, options: Options) -> Sheet:
     """The table in a file. Its first bytes say more about its format than its name does."""
-    start = file.start()
+    start = file.start(4096).removeprefix(b"\xef\xbb\xbf")
+    if kind := database_kind(start):
+        return database_sheet(file, kind, options)
     if start.startswith(b"PAR1") or (file.suffix == ".parquet" and start):
-        return _parquet_sheet(file)
+        return _lazy_sheet(file, "Parquet", lambda: pl.scan_parquet(file.path, glob=False, hive_partitioning=False))
+    if start.startswith(b"ARROW1\0"):
+        return _lazy_sheet(file, "Arrow", lambda: pl.scan_ipc(file.path, glob=False, hive_partitioning=False))
+    if start.startswith(b"\xff\xff\xff\xff"):
+        return _lazy_sheet(file, "an Arrow stream", lambda: pl.read_ipc_stream(file.path).lazy())
     if start.startswith(_WORKBOOK):
         from foretell.data.reading.workbook import workbook_sheet
 
@@ -39,26 +75,32 @@ def file_sheet(file: File, options: Options) -> Sheet:
         from foretell.data.reading.rdf import rdf_sheet
 
         return rdf_sheet(file, options)
-    text = b"".join(start.removeprefix(b"\xef\xbb\xbf").split())
+    foreign = next((name for name, mark in _FOREIGN.items() if re.match(mark, start, re.DOTALL)), None)
+    if foreign in (None, "XML") and (file.suffix == ".xes" or _XES.match(start)):
+        return xes_sheet(file)
+    if foreign:
+        advice = "Unpack it first." if foreign.startswith("packed") or "archive" in foreign else "Export it as CSV."
+        raise ForetellError(f"{file.name} is {foreign}, which Foretell does not read. {advice}")
+    text = b"".join(start.split())
     if text and (file.suffix in (".json", ".jsonl", ".ndjson") or text.startswith((b'{"', b'[{"'))):
         return _json_sheet(file, options, whole=text.startswith(b"[") or file.suffix == ".json")
     return delimited_sheet(file, options)
 
 
-def _parquet_sheet(file: File) -> Sheet:
-    def collect(query: pl.LazyFrame) -> pl.DataFrame:
+def _lazy_sheet(file: File, kind: str, scanner: Callable[[], pl.LazyFrame]) -> Sheet:
+    def collect(query: Callable[[pl.LazyFrame], pl.LazyFrame]) -> pl.DataFrame:
         try:
-            return query.collect()
+            return query(scan()).collect()
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise ForetellError(f"Cannot read {file.name} as Parquet: {str(error).splitlines()[0]}") from None
+            raise ForetellError(f"Cannot read {file.name} as {kind}: {str(error).splitlines()[0]}") from None
 
-    scan = pl.scan_parquet(file.path, glob=False, hive_partitioning=False)
-    names = collect(scan.head(0)).columns
+    scan = cache(scanner)
+    names = collect(lambda rows: rows.head(0)).columns
 
     def fetch(positions: Sequence[int]) -> Cells:
-        if collect(scan.select(pl.len())).item() > MAX_ROWS:
+        if collect(lambda rows: rows.select(pl.len())).item() > MAX_ROWS:
             raise ForetellError(f"{file.name} has more than {MAX_ROWS:,} rows.")
-        frame = collect(scan.select(pl.nth(sorted(set(positions)))))
+        frame = collect(lambda rows: rows.select(pl.nth(sorted(set(positions)))))
         return [frame[names[position]] for position in positions], numbered(1, frame.height)
 
     return Sheet(names, fetch, file.name)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 from foretell.base.errors import ForetellError
 from foretell.data.events import COLUMNS
+from foretell.data.reading.conventions import KNOWN, words
 from foretell.data.reading.dates import looks_like_date
-from foretell.data.reading.options import LABELS, ROLES, Options
+from foretell.data.reading.options import ROLES, Options
 from foretell.data.reading.sheet import key, uncommented
 
 Row = Sequence[str]
@@ -17,17 +18,6 @@ TOP = 200  # the header must lie within this many rows
 
 COMMENT = "# "
 """How a comment starts anywhere in a file. Above the header, other marks count too."""
-
-WORDS = {
-    "subject": "subject source src from head actor actor1 sender user customer member patient cause node u s h",
-    "relation": "relation predicate rel action verb type event activity r p",
-    "object": "object target dst to tail actor2 receiver recipient destination item product code effect i o",
-    "time": "time timestamp date datetime ts t when start created day year",
-    "set": "set basket invoice order encounter session",
-}
-"""What columns are usually called, the likeliest first."""
-
-KNOWN = {word for words in WORDS.values() for word in words.split() if len(word) > 1}
 
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 _UNIT = re.compile(
@@ -49,7 +39,7 @@ class Start:
 
 def named_header(rows: Sequence[Row], options: Options) -> int | None:
     """The index of the first row that holds the names of all the columns that were asked for."""
-    given = [getattr(options, role) for role in (*ROLES, *LABELS) if role != "time" or options.subject is False]
+    given = [getattr(options, role) for role in ROLES if role != "time" or options.subject is False]
     if options.subject is None:
         given += ["subject"] if options.object is not None else ["subject", "object"]
     wanted = {key(column) for column in given if isinstance(column, str) and not column.isdecimal()}
@@ -107,9 +97,10 @@ def is_value(cell: str) -> bool:
     return len(cell) < 64 and (bool(_NUMBER.fullmatch(cell.strip())) or looks_like_date(cell))
 
 
-def words(name: str) -> list[str]:
-    """The words in a column's name, however it joins them."""
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+def _counts_columns(row: Row) -> bool:
+    """Pandas numbers the columns that have no name, after an empty cell for its index."""
+    numbers = list(row[1:] if row and not row[0] else row)
+    return numbers == [str(at) for at in range(max(len(numbers), 2))]
 
 
 def _has_cells(row: Row, places: Sequence[int], width: int) -> bool:
@@ -122,18 +113,25 @@ def _first_of_table(rows: Sequence[Row], title: str) -> int:
     if not candidates:
         raise ForetellError(f"{title} is empty." if not any(map(filled, rows)) else f"{title} has only comments.")
     counts = sorted(filled(rows[at]) for at in candidates)
+    fullest = max(candidates, key=lambda at: filled(rows[at]))
+    above = [extent(rows[at]) for at in candidates if at < fullest]
+    if 2 * max(above, default=0) <= counts[-1] and looks_like_header(rows[fullest], data_rows(rows[fullest + 1 :])):
+        return fullest  # a header under pairs of a caption and its value
     usual = counts[len(counts) // 2]
     for at in candidates:
         count, values = filled(rows[at]), sum(map(is_value, rows[at]))
         if count >= usual - (usual > 3) or (count > 2 and (values > 1 or (not values and count * 2 > usual))):
             return at
-        if not values and count > 1 and all(key(cell) in KNOWN for cell in rows[at]):
+        if _counts_columns(rows[at]) or (count > 1 and all(key(cell) in KNOWN for cell in rows[at])):
             return at
     return candidates[0]
 
 
 def looks_like_header(row: Row, below: Sequence[Row]) -> bool | None:
     """Whether a row names the columns of the rows below it. None if nothing shows it either way."""
+    if _counts_columns(row):
+        cells = [cell for other in below for cell in other if cell.strip()]
+        return not row[0] or not all(_NUMBER.fullmatch(cell.strip()) for cell in cells)
     if any(map(is_value, row)):
         return sum(bool(KNOWN.intersection(words(cell))) for cell in row) > 1 and not _recurs(row, below)
     for place, cell in enumerate(row):

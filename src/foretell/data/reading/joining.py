@@ -70,6 +70,7 @@ def _stacked(parts: Sequence[Events]) -> Events:
     titles = [_title(part, index) for index, part in enumerate(parts) if len(part)]
     parts = [part for part in parts if len(part)] or parts[:1]
     _require_alike(parts, titles)
+    parts = [_coded(part, parts) for part in parts]
     times = [part.table["time"] for part in parts]
     kind = common_type(times, titles or ["the table"])
     if kind == pl.Datetime and any(column.dtype == pl.Date for column in times):
@@ -87,6 +88,16 @@ def _stacked(parts: Sequence[Events]) -> Events:
         table = table.with_columns(pl.col("label").fill_null(True))
     labels = pl.concat(labelled).unique(["name", "role"], keep="first", maintain_order=True) if labelled else None
     return Events(table, _layout(parts), labels, options, tuple(dict.fromkeys(notes)), dict(skipped))
+
+
+def _coded(part: Events, parts: Sequence[Events]) -> Events:
+    """A source whose relations are the column that labels the others' relations takes their codes."""
+    column = part.options.get("relation")
+    known = [p.labels for p in parts if column and p.labels is not None and p.options.get("relation_label") == column]
+    if not known or part.options.get("relation_label"):
+        return part
+    codes = dict(pl.concat(known).filter(role="relation").select("label", "name").iter_rows())
+    return replace(part, table=part.table.with_columns(pl.col("relation").cast(pl.String).replace(codes)))
 
 
 def _require_alike(parts: Sequence[Events], titles: Sequence[str]) -> None:

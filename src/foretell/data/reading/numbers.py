@@ -40,7 +40,7 @@ def as_numbers(texts: pl.Series, advice: str) -> pl.Series:
 
 def kind_of(parts: Sequence[pl.Series]) -> str | None:
     """Whether a column, whose `parts` lie in several sources, is a "number" or a "category". None if it is empty."""
-    parts = [part.drop_nulls() for part in parts if part.null_count() < len(part)]
+    parts = [part.drop_nulls() for part in parts if part.count() or part.dtype.is_numeric()]
     if parts and all(part.dtype.is_numeric() for part in parts):
         return "number"
     samples = [part.gather_every(len(part) // _SAMPLE + 1) for part in parts if not part.dtype.is_nested()]

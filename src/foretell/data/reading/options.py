@@ -11,7 +11,7 @@ from foretell.data.reading.presets import PRESETS
 
 Column = str | int | Literal[False] | None
 """A column's name, or its position from 0. None takes the column with the standard name, and False none."""
-Unit = Literal["s", "ms", "us", "ns", "d", "excel"]
+Unit = Literal["s", "ms", "us", "ns", "d", "excel", "excel1904"]
 
 ROLES = (*COLUMNS, "set", "label")
 LABELS = tuple(f"{role}_label" for role in NAMES)
@@ -43,9 +43,10 @@ class Options:
         constant_relation: One relation for all rows. `{file}` in it stands for each file's name.
         missing: Words that mean an empty cell, such as "NA". Otherwise they are names.
         facts: Keep rows with an empty time as facts. Otherwise they are skipped.
-        unit: Numeric times count "s", "ms", "us", "ns" or "d" since 1970, or with "excel" are serial dates.
+        unit: Numeric times count "s", "ms", "us", "ns" or "d" since 1970, or are serial dates: "excel", "excel1904".
         day_first: Whether 01/02/2024 is 1 February. It is needed only if every date fits both orders.
-        time_format: A `strptime` pattern; "number" to keep 20191024 a number; or "compact" to make it a date.
+        time_format: A `strptime` pattern; "number" to keep 20191024 a number; "compact" to make it a date; or "unix"
+            for seconds since 1970 if the numbers are large enough to be.
         time_zone: The zone of the answers, and of times without a UTC offset, such as "Europe/Paris".
         instants: Read a date as its midnight in `time_zone`.
         year: The year of the first row, where times have none.
@@ -54,8 +55,10 @@ class Options:
         bipartite: Subjects and objects are separate kinds, so user 1 is not item 1.
         preset: A known layout: "gdelt", "icews", "jodie", "konect", "snap" or "snap-signed".
         sheet: A workbook's sheet, by name or position. By default, the first that has the columns.
+        table: The table of a database file. By default, the only one that has the columns.
+        query: An SQL query that gives the rows of a database.
         header: Whether a text file or a sheet has a header. By default this is found out.
-        separator: Of a text file: one character, "tab", or "space" for any run of blanks.
+        separator: Of a text file: its characters, "tab", or "space" for any run of blanks.
         encoding: The encoding of a text file, if it is not UTF-8.
         language: The language of the labels that are taken from RDF, if it is not "en".
     """
@@ -87,6 +90,8 @@ class Options:
     bipartite: bool = False
     preset: str | None = None
     sheet: str | int | None = None
+    table: str | None = None
+    query: str | None = None
     header: bool | None = None
     separator: str | None = None
     encoding: str = "utf-8"
@@ -173,8 +178,8 @@ def _checked(name: str, value: Any) -> Any:
             return tuple(map(str, value if isinstance(value, list | tuple | set) else [value]))
         case "separator":
             value = _SEPARATORS.get(value, value)
-            if len(value) != 1 or value in '"\r\n':
-                raise ForetellError(f"separator= must be one character, 'tab' or 'space', not {value!r}.", name)
+            if set(value) & set('"\r\n'):
+                raise ForetellError(f"separator= cannot hold a quote or a line end, as {value!r} does.", name)
         case "encoding":
             try:
                 "".encode(value)

@@ -23,9 +23,17 @@ _LABELS = (
     "http://xmlns.com/foaf/0.1/name",
 )
 _ENTITY = re.compile(r"https?://www\.wikidata\.org/entity/([QPL]\d+)")
-_PROPERTY = re.compile(r"https?://www\.wikidata\.org/prop/(direct/|statement/|qualifier/|)(P\d+)")
+_PROPERTY = re.compile(
+    r"https?://www\.wikidata\.org/prop/(direct/|statement/|qualifier/|statement/value/|qualifier/value/|)(P\d+)"
+)
 _ONTOLOGY = "http://wikiba.se/ontology#"
 _TIMES = ("P585", "P580")  # "point in time", and failing that "start time"
+_DAY_PRECISION = 11  # 10 is a month, 9 a year and 7 a century
+_BOOKKEEPING = re.compile(
+    r"http://(wikiba\.se/|www\.wikidata\.org/prop/|creativecommons\.org/ns#|www\.w3\.org/ns/prov#wasDerivedFrom"
+    r"|schema\.org/(about|isPartOf|Article|Dataset)$|www\.w3\.org/2002/07/owl#)"
+)
+"""The relations and classes with which an export from Wikidata describes itself."""
 _DATE = re.compile(r"\+?(?!0000)(\d{4})-(\d\d)-(\d\d)")
 
 Link = tuple[str, str, str, str | None, int]
@@ -42,6 +50,7 @@ class _Statement:
     row: int = 0
     deprecated: bool = False
     times: dict[str, list[str]] = field(default_factory=dict)
+    """By the kind and id of their property: a time, or the name of a node that has a time and its precision."""
 
 
 class _Graph:
@@ -54,6 +63,8 @@ class _Graph:
         self.labels: dict[str, tuple[tuple[int, int], str]] = {}
         self.blanks: dict[str, str] = {}
         self.literals = 0
+        self.values: dict[str, dict[str, str]] = defaultdict(dict)
+        self.own_times: dict[str, list[str]] = defaultdict(list)
         self.exported = False
         """Whether this is an export from Wikidata, most of whose triples are about the export itself."""
         self.skipped: Counter[str] = Counter()
@@ -71,6 +82,8 @@ class _Graph:
             self.exported = True
             if other == _ONTOLOGY + "DeprecatedRank":
                 self.statements[name].deprecated = True
+            elif predicate.endswith(("#timeValue", "#timePrecision")) and isinstance(target, Literal):
+                self.values[name][predicate.removeprefix(_ONTOLOGY)] = target.value
         elif other is None:
             self.literals += 1
         else:
@@ -93,16 +106,19 @@ class _Graph:
 
     def _claim(self, row: int, name: str, kind: str, relation: str, target: object) -> None:
         entity = _ENTITY.fullmatch(target.value) if isinstance(target, NamedNode) else None
+        value = target.value if isinstance(target, Literal) else self._name(target) or ""
         if kind == "direct/":
             if entity:
                 self.direct.append((name, relation, entity[1], None, row))
+            elif relation == _TIMES[0]:
+                self.own_times[name].append(value)
             else:
                 self.skipped["value that is no entity"] += 1
-        elif kind == "statement/":
-            self.statements[name].object = entity[1] if entity else None
-        elif kind == "qualifier/":
-            if relation in _TIMES and isinstance(target, Literal):
-                self.statements[name].times.setdefault(relation, []).append(target.value)
+        elif kind:
+            if kind == "statement/":
+                self.statements[name].object = entity[1] if entity else None
+            if relation in _TIMES:
+                self.statements[name].times.setdefault(kind + relation, []).append(value)
         elif node := self._name(target):
             statement = self.statements[node]
             statement.subject, statement.relation, statement.row = name, relation, row
@@ -112,29 +128,50 @@ class _Graph:
         stated = list(self._stated()) if self.statements else []
         known = {link[:3] for link in stated}
         links = [*stated, *(link for link in self.direct if link[:3] not in known)]
-        if not self.exported and not self.statements:
-            links += self.links
-            self.skipped["value that is no entity"] += self.literals
+        own = {name: self._date(times[0]) for name, times in self.own_times.items() if len(set(times)) == 1}
+        links = [(*link[:3], link[3] or own.get(link[0]), link[4]) for link in links]
+        if any(own.values()):
+            self.notes.append("An item's own point in time is the time of its links that have none.")
+        others = [link for link in self.links if not (self.exported and any(map(_BOOKKEEPING.match, link[1:3])))]
+        self.skipped["link that describes the export"] = len(self.links) - len(others)
+        self.skipped["value that is no entity"] += 0 if self.exported else self.literals
+        links += others
         return list({link[:4]: link for link in sorted(links, key=lambda link: -link[4])}.values())[::-1]
 
     def _stated(self) -> Iterator[Link]:
         self.skipped.clear()  # the direct links' values are counted again below
         self.notes.append("A statement's time is its point in time or else its start. Without either, it is a fact.")
+        dated: dict[str, list[str]] = defaultdict(list)
         for statement in self.statements.values():
             if statement.subject is None:
                 continue
-            if statement.deprecated or statement.object is None:
-                self.skipped["deprecated statement" if statement.deprecated else "value that is no entity"] += 1
-                continue
-            times = next((statement.times[name] for name in _TIMES if name in statement.times), [])
-            for time in map(self._date, times) if times else [None]:
-                yield statement.subject, statement.relation, statement.object, time, statement.row
+            if statement.deprecated:
+                self.skipped["deprecated statement"] += 1
+            elif statement.object is not None:
+                for time in map(self._date, _times(statement, "qualifier/") or [""]):
+                    yield statement.subject, statement.relation, statement.object, time, statement.row
+            elif statement.relation == _TIMES[0]:
+                dated[statement.subject] += _times(statement, "statement/")
+            else:
+                self.skipped["value that is no entity"] += 1
+        self.own_times.update(dated)
 
-    def _date(self, text: str) -> str | None:
-        if found := _DATE.match(text):
-            return f"{found[1]}-{max(found[2], '01')}-{max(found[3], '01')}"  # 00 is an unknown month or day
-        self.notes.append("Statements dated outside the years 1 to 9999 are read as facts.")
+    def _date(self, time: str) -> str | None:
+        """The day, if the time is known to the day. Where no precision is given, 1 January stands for a year."""
+        value = self.values.get(time, {"timeValue": time})
+        found, precision = _DATE.match(value.get("timeValue", "")), value.get("timePrecision", "")
+        if found and "00" not in found.groups():
+            exact = int(precision) >= _DAY_PRECISION if precision.isdecimal() else found.groups()[1:] != ("01", "01")
+            if exact:
+                return "-".join(found.groups())
+        if time:
+            self.notes.append("Statements that are not dated to a day of the years 1 to 9999 are read as facts.")
         return None
+
+
+def _times(statement: _Statement, kind: str) -> list[str]:
+    keys = (kind + form + name for name in _TIMES for form in ("value/", ""))
+    return next((statement.times[key] for key in keys if key in statement.times), [])
 
 
 def rdf_sheet(file: File, options: Options) -> Sheet:

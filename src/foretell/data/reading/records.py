@@ -15,6 +15,9 @@ def records(lines: Iterable[str], separator: str, title: str | None) -> Iterator
     if separator == " ":
         yield from map(_words, lines)
         return
+    if len(separator) > 1:
+        yield from (line.rstrip("\r\n").split(separator) for line in lines)
+        return
     pending: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -27,9 +30,15 @@ def records(lines: Iterable[str], separator: str, title: str | None) -> Iterator
     while True:
         try:
             for row in reader:
-                count += 1
+                # Most tab-separated files know no quoting, so there whole rows between two quotes are no one cell.
+                stray = pending[1:] and separator == "\t" and row[1:]
+                if stray and all(line.count("\t") >= len(row) - 1 for line in pending):
+                    count += len(pending)
+                    yield from [_literal(line, separator) for line in pending]
+                else:
+                    count += 1
+                    yield row
                 pending.clear()
-                yield row
             return
         except csv.Error:
             # In tab-separated files and in comments a quote is often an ordinary character. Elsewhere, one

@@ -83,6 +83,10 @@ class Sheet:
     labels: pl.DataFrame | None = None
     implied: Mapping[str, Any] | None = None
     """Where the format itself says which column is which, the other options that it implies."""
+    usual: Mapping[str, Any] = field(default_factory=dict)
+    """The options by which the format is read, unless others are given."""
+    serial_unit: str = "excel"
+    """What a workbook's serial dates count from."""
 
     @property
     def title(self) -> str:

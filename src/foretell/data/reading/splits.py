@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from foretell.data.events import Events
+from foretell.data.reading.databases import is_database
 from foretell.data.reading.files import File, expand, open_files
 from foretell.data.reading.folders import main_files, split_sources
 from foretell.data.reading.read import read_parts
@@ -24,7 +25,7 @@ def read_splits(source: Any, **options: Any) -> Splits:
     """
     if isinstance(getattr(source, "train", None), Events):
         return _read([[] if part is None else [part] for part in (source.train, source.valid, source.test)], options)
-    if isinstance(source, str | os.PathLike) and len(paths := expand(source)) == 1:
+    if isinstance(source, str | os.PathLike) and not is_database(source) and len(paths := expand(source)) == 1:
         with ExitStack() as stack:
             return split_files(open_files(paths[0], stack), options)
     return _read([[source]], options)

@@ -1,6 +1,7 @@
-"""A look at the columns of a file that has no mapping yet, and a guess at one."""
+"""A look at the columns of a source that has no mapping yet, and a mapping where its conventions give one."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -8,19 +9,23 @@ from typing import Any
 import polars as pl
 
 from foretell.base.errors import ForetellError
+from foretell.data.events import Events
+from foretell.data.reading.conventions import CONVENTIONS, DESCRIBING, RELATIONS, SETS, TIMES, noun, words
 from foretell.data.reading.dates import looks_like_date
-from foretell.data.reading.files import expand, open_files
-from foretell.data.reading.folders import main_files
-from foretell.data.reading.formats import file_sheet
-from foretell.data.reading.header import WORDS, is_value, words
+from foretell.data.reading.header import is_value
 from foretell.data.reading.names import as_names
+from foretell.data.reading.numbers import NO_VALUE
 from foretell.data.reading.options import Options
-from foretell.data.reading.presets import PRESETS
-from foretell.data.reading.sheet import Sheet
+from foretell.data.reading.presets import GDELT_ADDED, PRESETS
+from foretell.data.reading.read import first_sheet, read
+from foretell.data.reading.sheet import BadValue, Sheet
 
-SAMPLE = 200
+SAMPLE = 200  # rows
 
-_GDELT_WIDTHS = (57, 58, 61)  # version 1.0, without and with the source's address, and version 2.0
+_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
+_EPOCH_DIGITS = {9: "s", 10: "s", 12: "ms", 13: "ms", 16: "us", 19: "ns"}
+_RATINGS = 21  # from −10 to 10
+_OF_A_THING = {"birth", "birthdate", "dob", "death", "signup", "joined", "expiry", "due", "updated", "modified"}
 
 
 @dataclass(frozen=True)
@@ -29,36 +34,63 @@ class Preview:
     columns: pl.DataFrame
     """`position`, `column`, `holds` and `examples`, from the first rows."""
     suggested: Mapping[str, Any]
-    """Options of `read`. They are a guess, and so are never used unasked."""
+    """Options of `read`, or none. They are a guess, and so are never used unasked."""
+    events: Events | None = None
+    """What the suggested options give."""
+    question: str = ""
+    """What the times leave open, if that keeps them from giving anything."""
 
 
-def preview(path: str, options: Mapping[str, Any]) -> Preview:
-    """The columns of the first file in `path`."""
+@dataclass(frozen=True)
+class _Column:
+    name: str
+    reference: str | int
+    values: list[str]
+    """Those of the first rows that are not empty."""
+    holds: str
+
+
+def preview(sources: list[Any], options: Mapping[str, Any]) -> Preview:
+    """The columns of the first source. A mapping is suggested only if it keeps most rows of them all."""
     with ExitStack() as stack:
-        sheet = file_sheet(main_files(open_files(expand(path)[0], stack))[0], Options.of(options))
+        sheet = first_sheet(sources, Options.of(options), stack)
         samples = _samples(sheet)
-    kinds = [_kind(values) for values in samples]
-    columns = {
-        "position": range(len(samples)),
-        "column": sheet.columns,
-        "holds": kinds,
-        "examples": [", ".join(value[:30] for value in list(dict.fromkeys(values))[:3]) for values in samples],
-    }
-    return Preview(sheet.title, pl.DataFrame(columns), _preset(sheet) or _mapping(sheet, samples, kinds))
+    columns = [
+        _Column(sheet.columns[at], sheet.name_of(at), values, _kind(values)) for at, values in enumerate(samples)
+    ]
+    listed = pl.DataFrame(
+        {
+            "position": range(len(columns)),
+            "column": sheet.columns,
+            "holds": [column.holds for column in columns],
+            "examples": [", ".join(value[:30] for value in list(dict.fromkeys(values))[:3]) for values in samples],
+        }
+    )
+    for mapping in _mappings(sheet, columns):
+        try:
+            events = read(sources, **(mapping | dict(options)))
+        except ForetellError as error:
+            if isinstance(error, BadValue) and error.field == "time" and "=" in error.complaint:  # names an option
+                return Preview(sheet.title, listed, mapping, question=str(error))
+            continue
+        row_ids = len(events) > SAMPLE and len(events) in (
+            events.table[end].n_unique() for end in ("subject", "object")
+        )
+        if len(events) > sum(count for why, count in events.skipped.items() if "line" not in why) and not row_ids:
+            return Preview(sheet.title, listed, mapping, events)
+    return Preview(sheet.title, listed, {})
 
 
 def _samples(sheet: Sheet) -> list[list[str]]:
-    positions = range(len(sheet.columns))
-    if sheet.top is not None:
-        return [[cell for row in sheet.top if (cell := "".join(row[at : at + 1]).strip())] for at in positions]
-
-    def texts(position: int) -> list[str]:
+    def texts(at: int) -> list[str]:
+        if sheet.top is not None:
+            return ["".join(row[at : at + 1]).strip() for row in sheet.top]
         try:
-            return as_names(sheet.fetch([position])[0][0].head(SAMPLE)).drop_nulls().to_list()
+            return as_names(sheet.fetch([at])[0][0].head(SAMPLE)).drop_nulls().to_list()
         except ForetellError:  # lists, for example
             return []
 
-    return [texts(position) for position in positions]
+    return [[text for text in texts(at) if text not in NO_VALUE] for at in range(len(sheet.columns))]
 
 
 def _kind(values: list[str]) -> str:
@@ -69,42 +101,82 @@ def _kind(values: list[str]) -> str:
         return "dates" if compact else "whole numbers"
     if sum(map(looks_like_date, values)) > 0.9 * len(values):
         return "dates"
+    if all(map(_CLOCK.fullmatch, values)):
+        return "times of day"
     return "numbers" if all(map(is_value, values)) else "text"
 
 
-def _preset(sheet: Sheet) -> dict[str, Any]:
-    if all(sheet.find(PRESETS["icews"][role]) is not None for role in ("subject", "relation", "object", "time")):
-        return {"preset": "icews"}
-    return {"preset": "gdelt"} if len(sheet.columns) in _GDELT_WIDTHS and not any(sheet.columns) else {}
+def _mappings(sheet: Sheet, columns: list[_Column]) -> Iterator[dict[str, Any]]:
+    """The mappings that the columns' names or order call for, the fullest first."""
+    if all(sheet.find(PRESETS["icews"][role]) is not None for role in ("subject", "relation_label", "object", "time")):
+        yield {"preset": "icews"}
+    headless = all(name in ("", str(at)) for at, name in enumerate(sheet.columns))
+    if headless and len(columns) in GDELT_ADDED:
+        yield {"preset": "gdelt"}
+    time = _time(columns, headless)
+    free = [c for c in columns if c.holds in ("text", "whole numbers", "numbers") and c.reference != time.get("time")]
+    if time and not free and len(columns) < 3:
+        yield {"subject": False} | time
+    if headless:
+        yield from (ends | time for ends in _by_order(columns, free, bool(time)))
+        return
+    relation = _first("relation", [c for c in _called(RELATIONS, free) if not c.name.lower().endswith("id")])
+    lone = []
+    for convention in CONVENTIONS:
+        for subject in _called(convention.subjects, free)[:1]:
+            for target in (targets := _called(convention.objects, free))[:1]:
+                mapping = {"subject": subject.reference, **relation, "object": target.reference, **time}
+                if convention.separate:
+                    mapping |= _basket(free) | _label(targets, free) | {"bipartite": True}
+                yield mapping
+            lone += [{"subject": subject.reference, **relation, "object": False, **time}] * convention.alone
+    yield from lone if time else ()
 
 
-def _mapping(sheet: Sheet, samples: list[list[str]], kinds: list[str]) -> dict[str, Any]:
-    free = [at for at, kind in enumerate(kinds) if kind != "nothing"]
-    chosen: dict[str, int] = {}
+def _called(nouns: str, columns: list[_Column]) -> list[_Column]:
+    """The columns that name one of `nouns`, in their order. Ids come before descriptions."""
+    ranked = sorted(columns, key=lambda column: bool(set(words(column.name)) & set(DESCRIBING)))
+    return [column for word in nouns.split() for column in ranked if noun(column.name) == word]
 
-    def take(role: str, candidates: list[int]) -> None:
-        if candidates and role not in chosen:
-            chosen[role] = candidates[0]
-            free.remove(candidates[0])
 
-    def called(role: str, among: list[int]) -> list[int]:
-        return [at for word in WORDS[role].split() for at in among if word in words(sheet.columns[at])]
+def _time(columns: list[_Column], headless: bool) -> dict[str, Any]:
+    most = max((len(column.values) for column in columns), default=0)
+    full = [c for c in columns if 2 * len(c.values) > most and not _OF_A_THING.intersection(words(c.name))]
+    dated = sorted((c for c in full if c.holds == "dates"), key=lambda column: "event" not in words(column.name))
+    dated = [c for c in dated if not c.values[0].isdecimal() or headless or set(words(c.name)) & set(TIMES.split())]
+    if dated:
+        clocks = [c for c in full if c.holds == "times of day" and ":" not in dated[0].values[0]]
+        return {"time": dated[0].reference} | _first("time_of_day", clocks if len(clocks) == 1 else [])
+    numeric = [column for column in full if column.holds.endswith("numbers")]
+    named = _called("timestamp unixtimestamp unixtime epoch time ts t date createdat", numeric)
+    for column in [c for c in numeric if c is columns[-1]] if headless else named:
+        units = {_EPOCH_DIGITS.get(len(value.partition(".")[0])) for value in column.values}
+        if len(units) == 1 and (unit := units.pop()):
+            return {"time": column.reference, "unit": unit}
+        if not headless:
+            return {"time": column.reference}
+    return _first("time", _called("timestamp datetime date time", full))  # reading it will say what it lacks
 
-    dated = [at for at in free if kinds[at] == "dates"]
-    numeric = [at for at in free if kinds[at].endswith("numbers")]
-    epochs = [at for at in reversed(numeric) if all(len(value.split(".")[0]) in (10, 13) for value in samples[at])]
-    take("time", called("time", dated) + dated + called("time", numeric) + epochs)
-    free[:] = [at for at in free if at not in dated]
-    for role in ("subject", "object", "relation", "set"):
-        take(role, called(role, free))
-    names = [at for at in free if kinds[at] != "numbers" and (len(set(samples[at])) > 1 or kinds[at] == "text")]
-    if len(names) > 2 and not any(sheet.columns) and not chosen.keys() - {"time"}:
-        take("relation", [at for at in names[1:2] if len(set(samples[at])) < len(set(samples[names[2]]))])
-    for role in ("subject", "object"):
-        take(role, [at for at in names if at in free])
-    if "subject" not in chosen or "object" not in chosen:
-        return {}
-    if "code" in words(sheet.columns[chosen["object"]]):
-        take("object_label", [at for at in free if words(sheet.columns[at]) in (["description"], ["name"])])
-    roles = ("subject", "relation", "object", "time", "set", "object_label")
-    return {role: sheet.name_of(chosen[role]) for role in roles if role in chosen}
+
+def _by_order(columns: list[_Column], free: list[_Column], timed: bool) -> Iterator[dict[str, Any]]:
+    """Without names, only two layouts are usual: triples, and pairs that may have a weight before their time."""
+    if free != columns[: len(free)] or len(free) + timed != len(columns):
+        return
+    distinct = [len(set(column.values)) for column in free]
+    if len(free) == 3 and free[1].holds == "text" and distinct[1] <= min(distinct) and distinct[1] < max(distinct):
+        yield {"subject": 0, "relation": 1, "object": 2}
+    elif len(free) == 2 or (len(free) == 3 and timed and free[2].holds != "text" and distinct[2] <= _RATINGS):
+        yield {"subject": 0, "object": 1}
+
+
+def _first(role: str, columns: list[_Column]) -> dict[str, Any]:
+    return {role: columns[0].reference} if columns else {}
+
+
+def _basket(free: list[_Column]) -> dict[str, Any]:
+    return _first("set", [column for column in _called(SETS, free) if len(set(column.values)) < len(column.values)])
+
+
+def _label(targets: list[_Column], free: list[_Column]) -> dict[str, Any]:
+    described = [column for column in targets[1:] if words(column.name)[-1] in DESCRIBING]
+    return _first("object_label", described + _called("description", free))

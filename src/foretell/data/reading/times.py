@@ -19,11 +19,11 @@ from foretell.data.reading.zones import MIXED, ZONE_ADVICE, fitting_zone, in_zon
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:?\d\d)?)?", re.ASCII)
 _DAY = 86_400_000_000  # in microseconds
-_MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1, "d": _DAY, "excel": _DAY}
-_EXCEL_EPOCH = 25_569  # 1970-01-01, counted from 1899-12-30
+_MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1, "d": _DAY, "excel": _DAY, "excel1904": _DAY}
+_SERIAL_1970 = {"excel": 25_569, "excel1904": 24_107}
 _FIRST_DAY, _END_DAY = -719_162, 2_932_897  # the years 1 to 9999, which Python can show
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_NO_PATTERN = (None, "number", "compact")
+_NO_PATTERN = (None, "number", "compact", "unix")
 _LIKE_OTHERS = ", as the times before it are."
 
 
@@ -145,6 +145,9 @@ def _numbers(values: pl.Series, options: Options) -> Parsed:
         values = whole
     if options.unit:
         return _moments(_since_epoch(values, options.unit), options)
+    if options.time_format == "unix" and values.is_between(10**8, 10**10).any() and (values < 10**10).all():
+        parsed = _moments(_since_epoch(values, "s"), options)
+        return Parsed(parsed.times, {**parsed.found, "unit": "s", "time_format": None}, "Times are Unix seconds.")
     if options.time_format not in _NO_PATTERN:
         return _texts(as_names(values), options)
     if options.time_format == "compact" or not (options.time_format or options.clock == "subject"):
@@ -181,7 +184,7 @@ def _since_epoch(values: pl.Series, unit: str) -> pl.Series:
     if unit == "ns":
         _check_range(values, -(2**63), 2**63, "is too large for nanoseconds since 1970.")
         return values.cast(pl.Int64).cast(pl.Datetime("ns", "UTC"))
-    scale, origin = _MICROSECONDS[unit], _EXCEL_EPOCH if unit == "excel" else 0
+    scale, origin = _MICROSECONDS[unit], _SERIAL_1970.get(unit, 0)
     first, end = (day * _DAY // scale + origin for day in (_FIRST_DAY, _END_DAY))
     _check_range(values, first, end, f"is outside the years 1 to 9999 with unit={unit!r}. Is the unit right?")
     whole = values.floor().cast(pl.Int64)
@@ -190,7 +193,7 @@ def _since_epoch(values: pl.Series, unit: str) -> pl.Series:
         return (whole - origin).cast(pl.Date)
     step = 1_000 if scale == _DAY else 1  # a float of days is not exact beyond milliseconds
     ticks = (whole - origin) * scale + (fraction * (scale // step)).round().cast(pl.Int64) * step
-    return ticks.cast(pl.Datetime("us", None if unit == "excel" else "UTC"))
+    return ticks.cast(pl.Datetime("us", None if origin else "UTC"))
 
 
 def _check_range(values: pl.Series, first: int, end: int, problem: str) -> None:

@@ -23,7 +23,8 @@ def workbook_sheet(file: File, options: Options) -> Sheet:
     """The sheet that was asked for, or the first that has the named columns, or the first with rows."""
     try:
         _check_extent(file)
-        book = fastexcel.read_excel(file.path.read_bytes())
+        book = fastexcel.read_excel(content := file.path.read_bytes())
+        late = _counts_from_1904(file, content)
         name, frame, top = _chosen(book, file, options)
     except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
         raise ForetellError(f"Cannot read {file.name} as a workbook: {str(error).splitlines()[0]}") from None
@@ -32,12 +33,15 @@ def workbook_sheet(file: File, options: Options) -> Sheet:
     body = frame.slice(start.first)
 
     def fetch(positions: Sequence[int]) -> Cells:
-        cells = [_as_shown(body.to_series(position)) for position in positions]
+        cells = [
+            _as_shown(body.to_series(position), "1904-01-01 " if late else "1899-12-31 ") for position in positions
+        ]
         comments = body.to_series(0).str.starts_with(COMMENT)
         return sheet.keep((cells, numbered(start.first + 1, body.height)), comments, "comment line")
 
     notes = start.notes + [f"Of {len(book.sheet_names)} sheets, {name!r} is read."] * (title != file.name)
     sheet = Sheet(start.columns or [""] * frame.width, fetch, title, gridded=True, notes=notes, skipped=start.skipped)
+    sheet.serial_unit = "excel1904" if late else "excel"
     return sheet
 
 
@@ -69,12 +73,21 @@ def _candidates(book: fastexcel.ExcelReader, asked: str | int | None) -> Iterato
             yield name, sheet.to_polars()
 
 
-def _as_shown(cells: pl.Series) -> pl.Series:
+def _counts_from_1904(file: File, content: bytes) -> bool:
+    if not zipfile.is_zipfile(file.path):
+        return b"\x22\x00\x02\x00\x01\x00" in content[:8192]  # the record Date1904 of an xls file
+    with zipfile.ZipFile(file.path) as archive:
+        settings = archive.read("xl/workbook.xml") if "xl/workbook.xml" in archive.namelist() else b""
+    return bool(re.search(rb"""date1904=["'](1|true)""", settings))
+
+
+def _as_shown(cells: pl.Series, day_zero: str) -> pl.Series:
     """A workbook stores a date as its midnight, and a time of day as a time on day zero."""
+    cells = cells.str.strip_prefix(day_zero)
     midnight = cells.str.contains(r"^\d{4}-\d\d-\d\d 00:00:00$")
     if midnight.any() and (midnight == cells.str.contains(r"^\d{4}-\d\d-\d\d \d")).all():
         return cells.str.strip_suffix(" 00:00:00")
-    return cells.str.strip_prefix("1899-12-31 ")
+    return cells
 
 
 def _check_extent(file: File) -> None:
