@@ -121,6 +121,21 @@ def test_a_cases_previous_step_leads_and_reads_without_relations():
         assert adds_up(why)
 
 
+def test_events_without_objects_read_as_sentences():
+    days = [(f"c{c}", date(2023, 1, 1) + timedelta(c + 20 * i)) for c in range(20) for i in range(12)]
+    model = ft.fit(ft.read(pl.DataFrame(days, ["subject", "time"], orient="row"), object=False), tasks=["when"])
+    why = model.explain(subject="c1", within="3d")
+    assert why.probability == pytest.approx(model.when(subject="c1", within="3d")["probability"].item())
+    assert why.summary.startswith("As of 2023-08-29, the chance of an event of c1 within 3 days is")
+    assert set(why.reasons.filter(pl.col("kind") != "other")["reason"]) == {
+        "An event of c1 happens every 20 days, and is next due on 2023-08-30.",
+        "c1 has had 12 events, most recently 19 days earlier.",
+    }
+    assert "happens every 20 days" in why.to_html()
+    with pytest.raises(ft.ForetellError, match="no objects, so give within"):
+        model.explain(subject="c1")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

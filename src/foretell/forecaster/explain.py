@@ -14,7 +14,7 @@ from foretell.forecaster.questions import End, Unknown
 from foretell.forecaster.sentences import ReasonSentences, fact_sentence
 from foretell.forecaster.store import EventStore
 from foretell.forecaster.timing import TimingMethods
-from foretell.forecaster.wording import Spoken, event_noun, has, heading, marked, rule_sentence, spoken, spoken_event
+from foretell.forecaster.wording import Spoken, event_noun, heading, marked, rule_sentence, spoken, spoken_event
 from foretell.graph.excerpt import freshness
 from foretell.graph.history import History
 from foretell.graph.lookup import latest_events
@@ -79,7 +79,9 @@ class ExplainMethods(TimingMethods):
         reasons = sorted(found.reasons, key=lambda reason: (reason[0] == "other", -abs(reason[2])))
         cited = sorted(found.events, key=lambda event: -found.events[event])
         weights = pl.Series("weight", [found.events[event] for event in cited], pl.Float64)
-        given = {column.name: column[0] for column in echo(store, asked, np.zeros(1, np.int64), {})}
+        only = np.zeros(1, np.int64)
+        given = {column.name: column[0] for column in echo(store, asked, only, {})}
+        marks = {column.name: column[0] for column in self._marks(asked, only)}
         return Explanation(
             title=heading(store, names),
             subject=given.pop("subject"),
@@ -87,8 +89,8 @@ class ExplainMethods(TimingMethods):
             object=given.pop("object"),
             labels=given,
             bipartite=store.layout.bipartite,
-            time=asked.times[0],
-            until=(store.clock.times(asked.rows.time) if asked.rows.time < asked.ticks else asked.times)[0],
+            time=marks["time"],
+            until=marks["until"],
             probability=found.probability,
             meaning=found.meaning,
             baseline=found.baseline,
@@ -102,6 +104,10 @@ class ExplainMethods(TimingMethods):
         """The question whose answer is explained."""
         able = (task for task in ("predict", "next_set") if task in self.tasks)
         task = choose("question", question or ("when" if within is not None else next(able, "when")), _QUESTIONS)
+        if within is None and not self.store.has("object"):
+            raise ForetellError(
+                "These events have no objects, so give within, to explain the answer of when.", "within"
+            )
         if task == "when" and within is None:
             raise ForetellError("To explain the answer of when, give its horizon as within.", "within")
         if task != "when" and within is not None:
@@ -123,13 +129,14 @@ class ExplainMethods(TimingMethods):
             meaning = f"the chance that {marked(names.object)} is the object of such an event"
             return is_the_object(part, query, query.time.item()), meaning
         forecast = within_window(part, query, self.window("when", asked, within, after))
-        horizon = clock.words(clock.duration(within, "within"))
-        start = f" from {cell(clock.times(clock.later(asked.ticks, after, 'after'))[0], 'time')}" if after else ""
+        opens = clock.later(asked.ticks, after, "after")
+        horizon = clock.words((clock.later(opens, within, "within") - opens).item())
+        start = f" from {cell(clock.times(opens)[0], 'time')}" if after else ""
         return forecast, f"the chance of {event_noun(self.store, names)} within {horizon}{start}"
 
     def _about_event(self, forecast: Forecast, meaning: str, asked: ResolvedQueries, names: Spoken) -> _Findings:
         history = self.store.history
-        forecast = forecast if has(self.store, "object") else without_object(forecast)
+        forecast = forecast if self.store.has("object") else without_object(forecast)
         rules = next((part.follow_ups for part in self.parts.values() if hasattr(part, "follow_ups")), None)
         account = account_for(history, forecast, rules)
         sentences = ReasonSentences(self.store, forecast, account, rules, names, asked.ticks.item())

@@ -59,7 +59,7 @@ def fit_parts(
                 answered.update(entry.tasks)
             except Unsupported as reason:
                 obstacles = dict.fromkeys(entry.tasks, str(reason)) | obstacles
-    senseless = () if store.has("object") else ("explain", *["predict"] * (not store.has("subject")))
+    senseless = () if store.has("object") or store.has("subject") else ("predict",)
     obstacles |= dict.fromkeys(senseless, "Its events have no objects. Ask `when` or `outlook`.")
     return FittedParts(parts, obstacles, senseless)
 

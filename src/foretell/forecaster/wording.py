@@ -18,17 +18,12 @@ class Spoken(NamedTuple):
     object: str
 
 
-def has(store: EventStore, side: Side) -> bool:
-    """Whether the data has this part at all."""
-    return store.has_relations if side == "relation" else store.options.get(side) is not False
-
-
 def spoken(store: EventStore, triple: Rows, asked: Mapping[str, list[str | None]] | None = None) -> Spoken:
     """A part without history keeps the name `asked`."""
 
     def name(side: Side) -> str:
         which = int(getattr(triple, side)[0])
-        if which == OPEN or not has(store, side):
+        if which == OPEN or not store.has(side):
             return ""
         return store.vocabulary(side)[0].display(which) if which >= 0 else (asked and asked[side][0]) or "someone new"
 
@@ -46,7 +41,7 @@ def marked(name: str) -> str:
 
 def heading(store: EventStore, names: Spoken) -> str:
     """A triple as a title or in a list."""
-    other = (names.object or "anyone") if has(store, "object") else ""
+    other = (names.object or "anyone") if store.has("object") else ""
     verb = f"“{names.relation}”" if names.relation else "→" * bool(names.subject and other)
     return " ".join(filter(None, (names.subject, verb, other))) or "Events"
 
@@ -65,7 +60,7 @@ def event_noun(store: EventStore, names: Spoken) -> str:
 
 def rule_sentence(store: EventStore, rules: FollowUpRules, rule: int) -> str:
     """The same words wherever a rule is shown."""
-    ends = ["X" * has(store, "subject"), "Y" * has(store, "object")]
+    ends = ["X" * store.has("subject"), "Y" * store.has("object")]
     first, then = (
         event_noun(store, Spoken(subject, store.relations.display(relation) if store.has_relations else "", other))
         for relation, (subject, other) in (
