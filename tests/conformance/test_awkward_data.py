@@ -33,7 +33,7 @@ def refusal(fit, shape, task):
     kind, default = fit.world.kind, fit.model == "evidence"
     undirected = fit.world.options.get("undirected")  # then an object has sets and properties too
     simultaneous = shape in ("one time", "one event") and kind != "facts"
-    match task:
+    match "next_set" if task == "predict" and kind == "sequences" else task:
         case "next_set" if simultaneous or (shape == "sparse" and not undirected):
             return ONE_SET
         case "when" | "outlook" if simultaneous:

@@ -192,7 +192,7 @@ def _days(times, per_day):
 @each(fit for fit in IN_DEPTH if "predict" in fit.tasks)
 def test_probabilities_leave_room_only_for_someone_new(fit):
     model, queries = fit.fitted(), fit.world.queries
-    for side in queries.columns:
+    for side in ["object"] if fit.world.kind == "sequences" else queries.columns:
         for _, rows in model.predict(queries.drop(side), k=10_000, include_known=True).group_by("query"):
             assert rows["probability"].is_sorted(descending=True), side
             assert rows[side].is_unique().all(), side

@@ -56,7 +56,8 @@ def test_models_answer_as_they_did(version, fit, tmp_path, caplog):
     path, world = unpack(version, tmp_path) / f"{fit}.foretell", WORLDS[data]
     model, header = ft.load(path), migrated(read_archive(path)).header
     entries = [entry for entry in parts_of(name) if entry.part in header["parts"]]
-    raised = [entry for entry in entries if format_of(entry).revision != header["parts"][entry.part]["revision"]]
+    stored = {name: (part["revision"], part["features"]) for name, part in header["parts"].items()}
+    raised = [e for e in entries if (format_of(e).revision, list(format_of(e).features)) != stored[e.part]]
     assert bool(caplog.text) == bool(raised)
     assert list(model.tasks) == header["training"]["tasks"]
     model.save(tmp_path / "again")

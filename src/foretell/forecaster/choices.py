@@ -15,6 +15,7 @@ from foretell.forecaster.store import EventStore
 from foretell.graph.history import History
 from foretell.graph.lookup import have_happened
 from foretell.graph.ranking import Allowed
+from foretell.graph.sets import barred_self
 
 
 def listed(
@@ -54,6 +55,12 @@ def seen_before(history: History, rows: Rows, side: Side, any_relation: bool) ->
         return have_happened(history, each).reshape(ids.shape)
 
     return seen
+
+
+def itself(history: History, rows: Rows, side: Side) -> Allowed:
+    """Whether ids are the queries' given entities, where nobody has met itself."""
+    given = barred_self(history, rows if side == "object" else rows.turned())
+    return lambda queries, ids: ids == given[queries, None]
 
 
 def allowing(only: Allowed | None, barred: Iterable[Allowed | None], queries: Ints) -> Allowed | None:

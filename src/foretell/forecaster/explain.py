@@ -9,6 +9,7 @@ import polars as pl
 from foretell.base.errors import ForetellError, blaming, choose, whole_number
 from foretell.data.durations import Duration
 from foretell.data.rows import OPEN
+from foretell.forecaster.predict import ranker_for
 from foretell.forecaster.queries import ResolvedQueries, echo, resolve_one
 from foretell.forecaster.questions import End, Unknown
 from foretell.forecaster.sentences import ReasonSentences, fact_sentence
@@ -51,6 +52,7 @@ class ExplainMethods(TimingMethods):
         relation: Any = None,
         object: Any = None,
         time: Any = None,
+        next: bool = False,
         within: Duration | None = None,
         after: Duration = 0,
         question: Literal["predict", "when", "next_set"] | None = None,
@@ -61,6 +63,7 @@ class ExplainMethods(TimingMethods):
         The reasons' weights add up to the change in log-odds from the `baseline` to the `probability`.
 
         Args:
+            next: Explain the chance that `predict` gives with `next`, as it does without a `time`.
             within: Explain the chance that `when` and `outlook` give for this horizon. The object may be left open.
             question: The answer to explain. By default "when" if there is a horizon, and otherwise the first that
                 the model has of "predict" and "next_set".
@@ -74,7 +77,8 @@ class ExplainMethods(TimingMethods):
         if store.history.kind == "facts":
             found = _about_fact(store, self.answerer(task), asked, names)
         else:
-            found = self._about_event(*self._forecast(task, asked, names, within, after), asked, names)
+            forecast, meaning = self._forecast(task, asked, names, within, after, next or time is None)
+            found = self._about_event(forecast, meaning, asked, names)
 
         reasons = sorted(found.reasons, key=lambda reason: (reason[0] == "other", -abs(reason[2])))
         cited = sorted(found.events, key=lambda event: -found.events[event])
@@ -102,7 +106,8 @@ class ExplainMethods(TimingMethods):
 
     def _explained(self, question: str | None, within: Duration | None, after: Duration) -> str:
         """The question whose answer is explained."""
-        able = (task for task in ("predict", "next_set") if task in self.tasks)
+        usual = ("next_set",) if self.store.history.kind == "sequences" else ("predict", "next_set")
+        able = (task for task in usual if task in self.tasks)
         task = choose("question", question or ("when" if within is not None else next(able, "when")), _QUESTIONS)
         if within is None and not self.store.has("object"):
             raise ForetellError(
@@ -118,7 +123,7 @@ class ExplainMethods(TimingMethods):
         return task
 
     def _forecast(
-        self, task: str, asked: ResolvedQueries, names: Spoken, within: Duration | None, after: Duration
+        self, task: str, asked: ResolvedQueries, names: Spoken, within: Duration | None, after: Duration, upcoming: bool
     ) -> tuple[Forecast, str]:
         """The question as the model gets it, and what its answer is the chance of."""
         part, clock, query = self.answerer(task), self.store.clock, asked.rows
@@ -126,8 +131,10 @@ class ExplainMethods(TimingMethods):
             meaning = f"the chance that {marked(names.object)} is in the next set"
             return in_next_set(part, query, asked.ticks.item()), meaning
         if within is None:
-            meaning = f"the chance that {marked(names.object)} is the object of such an event"
-            return is_the_object(part, query, query.time.item()), meaning
+            ranker, ahead = ranker_for(self, asked, "object", upcoming)
+            event = "the next such event" if upcoming else "such an event"
+            meaning = f"the chance that {marked(names.object)} is the object of {event}"
+            return is_the_object(ranker, query, ahead.time.item()), meaning
         forecast = within_window(part, query, self.window("when", asked, within, after))
         opens = clock.later(asked.ticks, after, "after")
         horizon = clock.words((clock.later(opens, within, "within") - opens).item())

@@ -14,7 +14,7 @@ from foretell.forecaster.distant import Distant, running_day, screened
 from foretell.forecaster.fitted import FitRecord, FittedModel, cannot_answer
 from foretell.forecaster.store import EventStore
 from foretell.models.registry import TASKS, PartEntry, identify, parts_of
-from foretell.tasks.fitting import FitJob
+from foretell.tasks.fitting import FitJob, Specialist
 
 M = TypeVar("M", bound=FittedModel)
 
@@ -51,9 +51,10 @@ def fit_parts(
     answered: set[str] = set()
     obstacles: dict[str, str] = {}
     for entry in entries:
+        asked = {*entry.tasks} & {*(needed or ())}
         if "next_set" in entry.tasks and not store.has("object"):
             obstacles["next_set"] = "Its events have no objects, so they form no sets."
-        elif needed is None or any(task in needed and task not in answered for task in entry.tasks):
+        elif needed is None or asked - answered or (asked and _takes_over(entry.load(), job)):
             try:
                 parts[entry.part] = entry.load().fit(settings, job)
                 answered.update(entry.tasks)
@@ -62,6 +63,10 @@ def fit_parts(
     senseless = () if store.has("object") or store.has("subject") else ("predict",)
     obstacles |= dict.fromkeys(senseless, "Its events have no objects. Ask `when` or `outlook`.")
     return FittedParts(parts, obstacles, senseless)
+
+
+def _takes_over(part: Any, job: FitJob) -> bool:
+    return isinstance(part, Specialist) and part.takes_over(job)
 
 
 def fit_model(

@@ -92,6 +92,12 @@ def before(slots: Array, entries: Array, key: int, time: float) -> tuple[int, in
     return start, first_from(entries, start, start + slot.length, time)
 
 
+@kernel
+def shorten(slots: Array, key: int, count: int) -> None:
+    """Forget the key's last `count` entries."""
+    slots[_probe(slots, key)].length -= count
+
+
 def insert(chains: Chains, keys: Ints, times: Floats, others: Ints, details: Ints, rates: Floats) -> Chains:
     """File entries, given in time order, under their keys. Among equal times, older entries stay first."""
     # NumPy asks the system for huge pages and numba does not, so the working memory is made here.

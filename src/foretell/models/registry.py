@@ -52,7 +52,7 @@ SETTINGS = {
 PARTS = (
     PartEntry("evidence", "events", "evidence.events.part:EventEvidence", ("predict", "explain", "rules"), TIMED),
     PartEntry("evidence", "timing", "evidence.timing.part:TimingEvidence", ("when", "outlook", "explain"), TIMED),
-    PartEntry("evidence", "sets", "evidence.sets.part:SetEvidence", ("next_set", "explain"), ORDERED),
+    PartEntry("evidence", "sets", "evidence.sets.part:SetEvidence", ("next_set", "predict", "explain"), ORDERED),
     PartEntry("evidence", "facts", "evidence.facts.part:FactEvidence", ("predict", "check", "explain"), FACTS),
     PartEntry("evidence", "effects", "evidence.effects.part:EffectEvidence", ("effects",), ("facts", "mixed")),
     PartEntry("evidence", "classes", "evidence.classes.part:ClassEvidence", ("classify",), GRAPHS),

@@ -31,7 +31,8 @@ class RunningScore:
         self.model = model
         timed = model.store.history.kind != "facts"  # a fact that was added would be its own evidence
         timed = timed and model.store.has("object")
-        self.question = next((task for task in ("predict", "next_set") if timed and task in model.tasks), None)
+        tasks = ("next_set",) if model.store.history.kind == "sequences" else ("predict", "next_set")
+        self.question = next((task for task in tasks if timed and task in model.tasks), None)
         self._first = self._seen = len(model.store.history)
         self._waiting = np.empty(0, np.int64)
         self._random = np.random.default_rng(model.training.seed)

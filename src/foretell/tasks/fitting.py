@@ -9,7 +9,7 @@ the part without it, for when events are removed or merged.
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -83,3 +83,11 @@ class Part(Protocol):
     @classmethod
     def fit(cls, settings: Any, job: FitJob) -> Self:
         """Raises `Unsupported` where the data cannot support the part's questions."""
+
+
+@runtime_checkable
+class Specialist(Protocol):
+    """A part that, on some data, takes over a share of a question that an earlier part answers."""
+
+    @classmethod
+    def takes_over(cls, job: FitJob) -> bool: ...

@@ -4,11 +4,11 @@ It is plain NumPy, so that a saved model answers without loading PyTorch. Its gr
 and tested against autograd.
 """
 
-from foretell.learning.head.fitting import Examples, Pack, fit_head
+from foretell.learning.head.fitting import Examples, Pack, fit_head, gather_examples
 from foretell.learning.head.losses import Loss, softmax_loss
 from foretell.learning.head.network import Head, HeadShape, Inputs
 from foretell.learning.head.scaling import Scaler
-from foretell.learning.head.training import Schedule, train
+from foretell.learning.head.training import Schedule, cross_train, train
 
 __all__ = [
     "Examples",
@@ -19,7 +19,9 @@ __all__ = [
     "Pack",
     "Scaler",
     "Schedule",
+    "cross_train",
     "fit_head",
+    "gather_examples",
     "softmax_loss",
     "train",
 ]

@@ -37,7 +37,15 @@ def fit_head(
     seed: int,
     pilot: Iterable[Examples[T]] | None = None,
 ) -> tuple[Head, Examples[T]]:
-    """A trained head, and all of its examples.
+    """A trained head, and all of its examples. See `gather_examples` for `gather`, `most` and `pilot`."""
+    scaler, examples = gather_examples(gather, most, pilot)
+    return train(shape, scaler, examples.inputs, loss(examples.targets), schedule, seed), examples
+
+
+def gather_examples(
+    gather: Callable[[Pack[T]], Iterable[Examples[T]]], most: int, pilot: Iterable[Examples[T]] | None = None
+) -> tuple[Scaler, Examples[T]]:
+    """All examples in one piece, and their scaler.
 
     Args:
         gather: Gives the examples in chunks, `most` queries at most in all. It passes each through its argument, on the
@@ -47,15 +55,13 @@ def fit_head(
     """
     if pilot is None:
         examples = _joined(gather(lambda chunk: chunk), most)
-        scaler = _scaler([examples])
-    else:
-        scaler = _scaler(pilot)
+        return _scaler([examples]), examples
+    scaler = _scaler(pilot)
 
-        def pack(chunk: Examples[T]) -> Examples[T]:
-            return chunk._replace(inputs=chunk.inputs._replace(features=scaler.pack(chunk.inputs.features)))
+    def pack(chunk: Examples[T]) -> Examples[T]:
+        return chunk._replace(inputs=chunk.inputs._replace(features=scaler.pack(chunk.inputs.features)))
 
-        examples = _joined(gather(pack), most)
-    return train(shape, scaler, examples.inputs, loss(examples.targets), schedule, seed), examples
+    return scaler, _joined(gather(pack), most)
 
 
 def _scaler(chunks: Iterable[Examples[T]]) -> Scaler:

@@ -9,7 +9,7 @@ With x a row's standardised features, and c the query's context (such as the ask
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -101,6 +101,13 @@ class Head:
         with single_threaded_blas():  # on a busy machine, waking threads for such small products takes milliseconds
             return self.forward(inputs, together=False).outputs
 
+    def scaled(self, factor: float) -> "Head":
+        """The head whose outputs are `factor` times these."""
+        head = replace(self, flat=self.flat.copy())
+        for weights in (head.weights.last, head.weights.skip, head.weights.last_bias):
+            weights *= np.float32(factor)
+        return head
+
     def forward(self, inputs: Inputs, together: bool = True) -> "Activations":
         w = self.weights
         product = _flat_product if together else np.matmul
@@ -133,6 +140,22 @@ class Head:
         stacked = hidden_slope.reshape(done.hidden.shape)
         _uncondition(stacked, by_query @ w.summary.T, done, inputs.tokens, inputs.contexts, w, into, self.shape.lead)
         np.matmul(x.T, hidden_slope, out=into.first)
+
+
+def mean_head(heads: list[Head]) -> Head:
+    """One head whose outputs are the mean of those of several of one shape. Their units lie side by side in it."""
+    width = heads[0].shape.width
+    shape = replace(heads[0].shape, width=width * len(heads))
+    whole = Head(shape, heads[0].scaler, np.zeros(sum(map(math.prod, layout(shape))), np.float32))
+    into = whole.weights
+    for member, own in enumerate(head.weights for head in heads):
+        units = slice(member * width, (member + 1) * width)
+        for name in ("first", "bias", "second_bias", "tokens", "gains", "shifts"):
+            getattr(into, name)[..., units] = getattr(own, name)
+        into.second[units, units], into.summary[units, units], into.last[units] = own.second, own.summary, own.last
+        into.skip[:] += own.skip
+        into.last_bias[:] += own.last_bias
+    return whole.scaled(1 / len(heads))
 
 
 class Activations(NamedTuple):

@@ -1,7 +1,7 @@
 """The protocol of `predict`, and putting many queries to a ranker in bounded memory and on all cores."""
 
 from collections.abc import Callable
-from typing import ClassVar, Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -29,6 +29,14 @@ class Ranker(Protocol):
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         """Rank the OPEN `side` of each query. A query about facts has the time 0."""
+
+
+@runtime_checkable
+class ForwardLooking(Protocol):
+    """A ranker that tells the next event from one at a given time, and that takes times after the history's end."""
+
+    def asking(self, upcoming: bool) -> Ranker:
+        """The ranker of the next event, whenever it comes, or of an event at the query's time."""
 
 
 def oriented(queries: Rows, side: Side, inverse_bit: int) -> Rows:

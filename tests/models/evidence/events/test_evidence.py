@@ -14,7 +14,7 @@ from tests import samples
 def world():
     model = samples.fitted()
     history = model.store.history
-    return history, model.answerer("predict").statistics, history.rows.take(slice(300, None, 37))
+    return history, model.parts["events"].statistics, history.rows.take(slice(300, None, 37))
 
 
 def test_counters_and_shares(world):

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foretell.base.arrays import Array, Floats, Ints
-from foretell.base.kernels import lean_kernel
+from foretell.base.kernels import formula, lean_kernel
 from foretell.data.rows import OPEN
 from foretell.graph.chains import SCALES, Chains, before, first_from
 from foretell.graph.directed import forward, inverse
 from foretell.graph.id_set import place_of
 from foretell.graph.index import Index, key, pair_key, triple_key
 from foretell.models.evidence.events import features as f
-from foretell.models.evidence.events.pool import CandidatePool
+from foretell.models.evidence.events.due import UNPROVEN, period
+from foretell.models.evidence.events.pool import DOUBLE_PRECEDENTS, PRECEDENTS, CandidatePool, step_back
 from foretell.models.evidence.events.rules import AGES, RuleRates, column_of, slot_of
 
 PAIR_EVENTS = 24
@@ -22,7 +23,10 @@ TOKEN_AGES = 4
 HABIT_EVENTS = 48
 NOVELTY_EVENTS = 96
 MOST_EMBEDDED = 500  # at most this many entities have weights of their own
-CONTEXTS = 3
+MOST_STEPS = 64  # where so few objects, or relations, make up nearly all events, the head knows a last step by name
+LAST_OBJECTS, LAST_RELATIONS = 3, 2
+ASKED, WEEKDAY, UPCOMING, LAST_STEPS = range(4)
+CONTEXTS = LAST_STEPS + LAST_OBJECTS + LAST_RELATIONS + 1  # the last is the asker
 
 
 class EventStatistics(NamedTuple):
@@ -30,13 +34,21 @@ class EventStatistics(NamedTuple):
 
     rules: RuleRates
     blend: Floats
-    """[2, source]: the weight of each source, for entities and for relations."""
+    """[3, source]: the weight of each source, for objects, subjects and relations."""
+    peers: Ints
+    """[2]: how many peers' steps are read, for objects and for subjects."""
     bipartite: bool
+    loops: bool
+    """Whether anyone had met itself."""
+    steps: Ints
+    """For each entity known at the fit, its number among the few objects that make up nearly all events; or 0."""
     busiest: Ints
     """For each entity known at the fit, its number among the busiest, from 1; or 0."""
     day: float
     """Ticks in a day, or 0 where times are not dates."""
     monday: float
+    epoch: float
+    """The tick at which 1970 begins."""
 
     @property
     def token_count(self) -> int:
@@ -44,7 +56,13 @@ class EventStatistics(NamedTuple):
 
     @property
     def context_count(self) -> int:
-        return 1 + len(self.rules.rates) + 7 + int(self.busiest.max())
+        return _first_asker(self) + int(self.busiest.max())
+
+
+@formula
+def _first_asker(statistics: EventStatistics) -> int:
+    """The contexts are: none, the relations, the weekdays, "upcoming", each of the last steps, and then the askers."""
+    return 1 + len(statistics.rules.rates) + 7 + 1 + (LAST_OBJECTS + LAST_RELATIONS) * MOST_STEPS
 
 
 @lean_kernel
@@ -65,9 +83,26 @@ def count(chains: Chains, pattern: int, time: float, rates: Floats, counter: Flo
 
 
 @lean_kernel
-def describe_subject(
-    index: Index, entity: int, relation: int, time: float, pool: CandidatePool, record: Any, novelty: bool
-) -> None:
+def novelty(index: Index, entity: int, relation: int, time: float) -> tuple[int, int, int]:
+    """Of a sample of the relation's latest events: its size, the first-time ones, and those with a new answer."""
+    entries = index.by_relation.entries
+    start, at = before(index.by_relation.slots, entries, key(OPEN, relation, OPEN), time)
+    stride = min((at - start) // (4 * NOVELTY_EVENTS), 12) + 1
+    at, run, size, first_time, newcomers = at - 1, 0, 0, 0, 0
+    while at >= start and size < NOVELTY_EVENTS:
+        other, then = entries[at].other, entries[at].time
+        triple = triple_key(entries[at].entity, relation, other, index.inverse_bit)
+        low, high = before(index.by_triple.slots, index.by_triple.entries, triple, then)
+        if low == high:
+            low, high = before(index.by_entity.slots, index.by_entity.entries, key(other, OPEN, OPEN), then)
+            first_time, newcomers = first_time + 1, newcomers + (low == high)
+        size += 1
+        at, run = step_back(entries, start, at, stride, run, entity)
+    return size, first_time, newcomers
+
+
+@lean_kernel
+def describe_subject(index: Index, entity: int, relation: int, time: float, pool: CandidatePool, record: Any) -> None:
     """The part of a blank record that does not depend on the candidate."""
     count(index.by_role, key(entity, relation, OPEN), time, index.rates, record.asker_role)
     count(index.by_entity, key(entity, OPEN, OPEN), time, index.rates, record.asker)
@@ -76,12 +111,7 @@ def describe_subject(
     for place in range(2 if end > start else 0):
         fade = (time - entries[end - 1].time) * index.rates[2 * place]
         record.relation[place] = entries[end - 1].counts[2 * place] * math.exp(-fade)
-    stride = min((end - start) // (4 * NOVELTY_EVENTS), 12) + 1
-    sample = range(end - 1, max(start - 1, end - 1 - stride * NOVELTY_EVENTS * novelty), -stride)
-    for at in sample:
-        triple = triple_key(entries[at].entity, relation, entries[at].other, index.inverse_bit)
-        low, high = before(index.by_triple.slots, index.by_triple.entries, triple, entries[at].time)
-        record.novelty[0] += (low == high) / NOVELTY_EVENTS
+    record.precedents[0], record.precedents[1] = pool.support[PRECEDENTS], pool.support[DOUBLE_PRECEDENTS]
     record.breadth[0], record.breadth[1] = pool.breadth[0], pool.breadth[1]
     start, end = before(index.by_entity.slots, index.by_entity.entries, key(entity, OPEN, OPEN), time)
     _read_habits(index.by_entity.entries, max(start, end - HABIT_EVENTS), end, relation, record.habits)
@@ -114,11 +144,15 @@ def describe_shares(pool: CandidatePool, place: int, record: Any) -> None:
     record.own_shares[0], record.own_shares[1] = shares[f.OWN_FAST, place], shares[f.OWN_SLOW, place]
     record.partner_shares[0], record.partner_shares[1] = shares[f.PARTNER_FAST, place], shares[f.PARTNER_SLOW, place]
     record.rule_share[0], record.popular_share[0] = shares[f.RULED, place], shares[f.POPULAR, place]
-    for walk in range(f.SOURCES - f.WALK):
+    for walk in range(f.DUE - f.WALK):
         record.walk_shares[walk] = shares[f.WALK + walk, place]
+    record.due_share[0] = shares[f.DUE, place]
+    for step in range(f.SOURCES - f.OWN_STEP):
+        record.step_shares[step] = shares[f.OWN_STEP + step, place]
     record.blend[0] = pool.blend[place]
     if place < pool.breadth[0]:
         record.crowd[0], record.crowd[1] = pool.crowd[place, 0] / pool.crowd[place, 1], pool.crowd[place, 1]
+        record.steps_since[0] = pool.crowd[place, 2]
 
 
 @lean_kernel
@@ -129,11 +163,13 @@ def describe(
     relation: int,
     other: int,
     time: float,
+    moment: float,
     record: Any,
     tokens: Ints,
 ) -> None:
-    """The triple's and the pair's own history, into a record that `describe_subject` has begun.
+    """The triple's and the pair's own history before `time`, into a record that `describe_subject` has begun.
 
+    Its rhythm is read for `moment`, which may be later.
     With `other` OPEN, the asker's role stands for the triple and the asker for the pair.
     """
     rates, inverse_bit = index.rates, index.inverse_bit
@@ -147,9 +183,12 @@ def describe(
     never = f.NEVER * rates[0] / rates[-1]
     record.triple[f.LAST] = record.triple[f.FIRST] = record.triple_gap[0] = record.reverse[3] = never
     record.overdue[0] = record.weekday[0] = record.hour[0] = 1
+    record.due[0], record.due[1], record.due[2] = 1, 0, UNPROVEN
     record.loop[0] = entity == other
     if end > start:
-        _read_pair(pairs.entries, start, end, turned, statistics, relation, inverse_bit, time, rates, record, tokens)
+        _read_pair(
+            pairs.entries, start, end, turned, statistics, relation, inverse_bit, time, moment, rates, record, tokens
+        )
         start, end = count(triples, triple, time, rates, record.triple)
         if end > start:
             entries = triples.entries
@@ -157,7 +196,12 @@ def describe(
             if earlier > start:
                 gap = min((entries[end - 1].time - entries[earlier - 1].time) * rates[0], never)
                 record.triple_gap[0] = gap
-                record.overdue[0] = abs(record.triple[f.LAST] - gap) / (record.triple[f.LAST] + gap)
+                age = min((moment - entries[end - 1].time) * rates[0], never)
+                record.overdue[0] = abs(age - gap) / (age + gap)
+                usual, record.due[2] = period(entries, start, end, statistics.day, statistics.epoch)
+                if usual:
+                    lateness = min((moment - entries[end - 1].time) / usual - 1, 10.0)
+                    record.due[0], record.due[1] = max(-lateness, 0), max(lateness, 0)
     record.triple_lag[0] = record.triple[f.LAST] - record.asker_role[f.LAST]
     record.pair_lags[0] = record.pair[f.LAST] - record.asker[f.LAST]
 
@@ -172,6 +216,7 @@ def _read_pair(
     relation: int,
     inverse_bit: int,
     time: float,
+    moment: float,
     rates: Floats,
     record: Any,
     tokens: Ints,
@@ -180,7 +225,7 @@ def _read_pair(
     rules, row, band, token = statistics.rules, slot_of(statistics.rules.slots, relation), 0, 0
     pair_time = triple_time = np.inf
     last_token = on_weekday = at_hour = 0
-    today = math.floor((time - statistics.monday) / statistics.day) if statistics.day else 0
+    today = math.floor((moment - statistics.monday) / statistics.day) if statistics.day else 0
     for at in range(end - 1, max(start, end - PAIR_EVENTS) - 1, -1):
         then, earlier = entries[at].time, inverse(entries[at].relation, turned)
         age = time - then
@@ -211,7 +256,7 @@ def _read_pair(
             pair_time = then
             if statistics.day and band < AGES - 1:
                 on_weekday += (today - math.floor((then - statistics.monday) / statistics.day)) % 7 == 0
-                days = age / statistics.day
+                days = (moment - then) / statistics.day
                 at_hour += abs(days - round(days)) < 1 / 16
     if statistics.day:
         record.weekday[0] = (on_weekday + 1) / (record.pair_times[0] / 7 + 1)
@@ -285,12 +330,31 @@ def identity_token(statistics: EventStatistics, value: int, is_relation: bool) -
 
 
 @lean_kernel
-def describe_context(statistics: EventStatistics, entity: int, relation: int, time: float, contexts: Ints) -> None:
-    """The asked relation, the weekday, and the asker if it is a busy one."""
-    slots = len(statistics.rules.rates)
+def describe_context(
+    index: Index,
+    statistics: EventStatistics,
+    entity: int,
+    relation: int,
+    time: float,
+    moment: float,
+    upcoming: bool,
+    contexts: Ints,
+) -> None:
+    """The asked relation, the weekday, the kind of question, the asker's last steps, and the asker if it is busy."""
+    rules, entries = statistics.rules, index.by_entity.entries
+    slots = len(rules.rates)
     if relation != OPEN:
-        contexts[0] = 1 + slot_of(statistics.rules.slots, relation)
+        contexts[ASKED] = 1 + slot_of(rules.slots, relation)
     if statistics.day:
-        contexts[1] = 1 + slots + int(np.floor((time - statistics.monday) / statistics.day) % 7)
+        contexts[WEEKDAY] = 1 + slots + int(np.floor((moment - statistics.monday) / statistics.day) % 7)
+    contexts[UPCOMING] = (slots + 8) * upcoming
+    start, end = before(index.by_entity.slots, entries, key(entity, OPEN, OPEN), time)
+    for back in range(min(LAST_OBJECTS, end - start)):
+        step = entries[end - 1 - back]
+        if step.other < len(statistics.steps) and statistics.steps[step.other]:
+            contexts[LAST_STEPS + back] = slots + 8 + back * MOST_STEPS + statistics.steps[step.other]
+        if back < LAST_RELATIONS and 4 < slots <= MOST_STEPS:
+            place = LAST_OBJECTS + back
+            contexts[LAST_STEPS + place] = slots + 9 + place * MOST_STEPS + slot_of(rules.slots, step.relation)
     if _embedding_number(statistics, entity):
-        contexts[2] = slots + 7 + _embedding_number(statistics, entity)
+        contexts[CONTEXTS - 1] = _first_asker(statistics) - 1 + _embedding_number(statistics, entity)

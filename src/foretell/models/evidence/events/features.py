@@ -15,9 +15,10 @@ _COUNTER = (*[0.02] * SCALES, 0.3, 0.02, 0.1)
 NEVER = 4.0  # the age of what has not happened, in units of the longest time scale
 
 # The sources that put candidates forward. Each gives every candidate a share, and its shares sum to 1.
-SOURCES = 13
+SOURCES = 18
 OWN_FAST, OWN_SLOW, RULED, PARTNER_FAST, PARTNER_SLOW, POPULAR = range(6)
-WALK, WALK_ENDING, WALK_STARTING, PEERS, WALK_RULED, COMPANY, LIKE = range(6, SOURCES)
+WALK, WALK_ENDING, WALK_STARTING, PEERS, WALK_RULED, COMPANY, LIKE = range(6, 13)
+DUE, OWN_STEP, STEP, TWO_STEPS, TOGETHER = range(13, SOURCES)
 
 PAIR_TOKENS = 6  # the pair's latest events, as (relation, age)
 OBJECT_TOKENS = 2  # the candidate's latest events with anyone
@@ -30,8 +31,11 @@ FEATURES = FeatureSchema(
     Feature("triple_lag", "repeats", (0.005,)),  # since its last time, until the subject's last of that relation
     Feature("triple_times", "repeats", (0.5,)),  # distinct times among the pair's latest events
     Feature("crowd", "repeats", (1.0, 0.02)),  # how many answers came at once with it, and the weight of that mean
+    Feature("steps_since", "repeats", (0.5,)),  # the asker's distinct times since it was last the answer, from 1; or 0
     Feature("own_shares", "repeats", (1e-3, 1e-3)),
     Feature("overdue", "rhythm", (0.05,)),  # how far its age is from its last gap
+    Feature("due", "rhythm", (0.002, 0.002, 0.02)),  # shares of its period: how early, how late, how irregular
+    Feature("due_share", "rhythm", (2e-4,)),
     Feature("weekday", "rhythm", (0.3,)),  # how much more often than by chance the pair met on this weekday
     Feature("hour", "rhythm", (0.3,)),
     Feature("reverse", "pair", (0.02, 0.02, 0.3, 0.02)),  # fast count, slow count, total, age
@@ -42,8 +46,9 @@ FEATURES = FeatureSchema(
     Feature("partner_shares", "pair", (1e-3, 1e-3)),
     Feature("rules", "rules", (2e-3, 2e-3, 2e-3, 0.1)),  # the sum of their rates, the best two, the best lift
     Feature("rule_share", "rules", (1e-3,)),
-    Feature("walk_shares", "paths", (2e-4,) * (SOURCES - WALK)),
+    Feature("walk_shares", "paths", (2e-4,) * (DUE - WALK)),
     Feature("shared", "paths", (0.05, 1e-3, 1e-3)),  # of the candidate's latest partners, those that the subject has
+    Feature("step_shares", "steps", (2e-3, 2e-3, 2e-3, 2e-4)),
     Feature("role", "popularity", _COUNTER),  # the candidate in this relation, with anyone
     Feature("role_like", "popularity", (0.1, 0.02)),  # how like this relation its latest ones are; the same, faded
     Feature("candidate", "popularity", _COUNTER),
@@ -53,6 +58,9 @@ FEATURES = FeatureSchema(
     Feature("asker", "context", _COUNTER),
     Feature("relation", "context", (0.1, 0.1)),  # fast and slow count
     Feature("novelty", "context", (0.03,)),  # the share of the relation's latest events that were first-time ones
+    Feature("newcomers", "context", (0.005,)),  # and the share whose answer was new to everyone
+    Feature("precedents", "context", (1.0, 1.0)),  # peers who went on from the asker's last step, and its last two
+    Feature("upcoming", "context", (1.0,)),  # whether the next event is asked for, whenever it comes
     Feature("breadth", "context", (1.0, 1.0)),  # distinct partners lately, in this relation and in any
     Feature("habits", "context", (0.05,) * 5),  # see `describe._read_habits`
     Feature("loop", "context", (1.0,)),
@@ -62,5 +70,5 @@ FEATURES = FeatureSchema(
 
 def source_shares(records: Array) -> Floats:
     """[..., source]."""
-    names = ("own_shares", "rule_share", "partner_shares", "popular_share", "walk_shares")
+    names = ("own_shares", "rule_share", "partner_shares", "popular_share", "walk_shares", "due_share", "step_shares")
     return np.concatenate([records[name] for name in names], axis=-1)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Array, Floats, Ints
 from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN
 from foretell.graph.chains import Chains, before, first_from
@@ -24,6 +24,7 @@ ENDING_EVENTS = 20
 PEER_ANSWERS, PEERS_EACH, PEER_EVENTS = 4, 6, 10
 COMPANY_EVENTS, COMPANY_REACH = 8, 10
 LIKE_ENTITIES, LIKE_EVENTS = 10, 24
+RUN = 16  # events in a row of one entity, after which the rest of that run is passed over
 _FADED = 0.02  # the weight that a very old event, or a fact, keeps
 _BANDS = 256  # of the counting sort: eight to each doubling
 
@@ -41,7 +42,14 @@ class CandidatePool(NamedTuple):
     """How many members had come after the first source, and after the second."""
     bands: Ints
     crowd: Floats
-    """For the asker's own answers: the weighted sum of how many came at once with each, and the weight."""
+    """For the asker's own answers: the weighted sum of how many came at once with each, the weight, and how many of
+    the asker's times ago it last came."""
+    support: Floats
+    """See the names below."""
+
+
+OWN_REPEATS, PRECEDENTS, DOUBLE_PRECEDENTS = range(3)
+"""The share of the asker's answers that it had had before; and the peers who went on from its last step, or two."""
 
 
 def new_pool() -> CandidatePool:
@@ -53,13 +61,15 @@ def new_pool() -> CandidatePool:
         np.empty(CAPACITY, np.int32),
         np.zeros(2, np.int32),
         np.empty(_BANDS + 1, np.int32),
-        np.ones((CAPACITY, 2), np.float32),
+        np.ones((CAPACITY, 3), np.float32),
+        np.zeros(3, np.float32),
     )
 
 
 @lean_kernel
 def _empty(pool: CandidatePool) -> None:
     pool.shares[:, : id_set_size(pool.members)] = 0
+    pool.support[:] = 0
     clear(pool.members)
 
 
@@ -82,7 +92,7 @@ def gather_entities(
     _empty(pool)
     entries = index.by_role.entries
     start, end = before(index.by_role.slots, entries, key(entity, relation, OPEN), time)
-    start, low, crowd = max(start, end - OWN_EVENTS), end, 0
+    start, low, crowd, times = max(start, end - OWN_EVENTS), end, 0, 0
     for at in range(end - 1, start - 1, -1):
         size = id_set_size(members)
         place, age = admit(members, entries[at].other), time - entries[at].time
@@ -90,14 +100,18 @@ def gather_entities(
             low = at
             while low > start and entries[low - 1].time == entries[at].time:
                 low -= 1
-            crowd = at - low + 1
+            crowd, times = at - low + 1, times + 1
         if place == size:
-            pool.crowd[place, 0] = pool.crowd[place, 1] = 0
+            pool.crowd[place, 0], pool.crowd[place, 1], pool.crowd[place, 2] = 0, 0, times
         pool.crowd[place, 0] += _slow(age, rates) * crowd
         pool.crowd[place, 1] += _slow(age, rates)
         shares[f.OWN_FAST, place] += _fast(age, rates)
         shares[f.OWN_SLOW, place] += _slow(age, rates)
+        if low > start and entries[low - 1].other == entries[end - 1].other:  # it followed the same step as now
+            twice = low - 1 > start and entries[low - 2].other == entries[end - 2].other
+            shares[f.OWN_STEP, place] += (_slow(age, rates) + 0.2) * (1 + 7 * twice) / crowd
     pool.breadth[0] = id_set_size(members)
+    pool.support[OWN_REPEATS] = (end - start - pool.breadth[0]) / (end - start + 1)
 
     entries, row, band = index.by_entity.entries, slot_of(rules.slots, relation), 0
     start, end = before(index.by_entity.slots, entries, key(entity, OPEN, OPEN), time)
@@ -116,9 +130,33 @@ def gather_entities(
         _walks(index, rules, entity, relation, time, pool)
         _company(index, entity, time, pool)
         _like(index, rules, entity, relation, time, pool)
-    _spread(
-        index.by_relation, key(OPEN, relation, OPEN), time, POPULAR_EVENTS, 1.0, 0.0, f.POPULAR, OPEN, members, shares
-    )
+    _popular(index, entity, relation, time, pool)
+
+
+@lean_kernel
+def _popular(index: Index, entity: int, relation: int, time: float, pool: CandidatePool) -> None:
+    """The relation's latest answers, with anyone."""
+    entries = index.by_relation.entries
+    start, at = before(index.by_relation.slots, entries, key(OPEN, relation, OPEN), time)
+    at, run = at - 1, 0
+    for _ in range(POPULAR_EVENTS):
+        if at < start:
+            break
+        pool.shares[f.POPULAR, admit(pool.members, entries[at].other)] += 1
+        at, run = step_back(entries, start, at, 1, run, entity)
+
+
+@lean_kernel
+def step_back(entries: Array, start: int, at: int, stride: int, run: int, asker: int) -> tuple[int, int]:
+    """The next place to read in a relation's chain, and the length of the run of one entity's events so far.
+
+    Through a long run the steps double, so that one giant entity cannot stand for everyone.
+    """
+    entity, step = entries[at].entity, stride << min(max(run - RUN, 0), 30)
+    while step > stride and (at - step < start or entries[at - step].entity != entity):
+        step >>= 1
+    same = at - step >= start and entries[at - step].entity == entity and entity != asker
+    return at - step, run + 1 if same else 0
 
 
 @lean_kernel
@@ -291,19 +329,27 @@ def _relations_in(
 
 
 @lean_kernel
-def blend_pool(pool: CandidatePool, weights: Floats, count: int) -> None:
-    """Mix the sources into shares that sum to 1, and put the best `count` members first, in order."""
-    size, blend, shares, total = id_set_size(pool.members), pool.blend, pool.shares, 1e-30
-    blend[:size] = 1e-9
+def blend_pool(pool: CandidatePool, weights: Floats, repeats: float, count: int) -> int:
+    """Mix the sources into shares that sum to 1, and put the best `count` members first, in order.
+
+    The asker's own earlier answers count `repeats` times. Returns a bit for each source that put anyone forward.
+    """
+    size, blend, shares, offered = id_set_size(pool.members), pool.blend, pool.shares, 0
+    blend[:size] = 1e-20
     for source in range(f.SOURCES):
         if _normalise(pool, source):
             weight = weights[source]
-            total += weight
+            offered |= 1 << source
             for place in range(size):
                 blend[place] += weight * shares[source, place]
+    total = 0.0
+    for place in range(size):
+        blend[place] *= np.float32(repeats if place < pool.breadth[0] else 1)
+        total += blend[place]
     for place in range(size):
         blend[place] *= np.float32(1 / total)
     _sort(pool, count)
+    return offered
 
 
 @lean_kernel

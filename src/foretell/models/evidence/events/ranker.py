@@ -1,18 +1,20 @@
-"""A head over candidates: its training, and its probabilities."""
+"""A head over candidates: its training, and its probabilities.
+
+A row's logit is the logarithm of its share in the blend of fading counts, plus the head's correction.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints, stacked
+from foretell.base.arrays import Array, Bools, Floats, Ints, stacked
 from foretell.base.threads import chunks
 from foretell.base.workers import cluster_map
 from foretell.data.rows import TIMELESS, Rows
 from foretell.graph.directed import is_backward
 from foretell.graph.history import History
-from foretell.graph.index import Index
 from foretell.graph.ranking import Ranking
 from foretell.learning.head import (
     Examples,
@@ -20,30 +22,39 @@ from foretell.learning.head import (
     HeadShape,
     Pack,
     Schedule,
-    fit_head,
+    cross_train,
+    gather_examples,
     softmax_loss,
+    train,
 )
 from foretell.learning.odds import log_softmax
 from foretell.models.evidence.events import features as f
 from foretell.models.evidence.events.batch import (
     CANDIDATES,
+    NEW,
     OUTSIDE_POOL,
     REST_OF_POOL,
+    Asking,
     CandidateBatch,
     candidate_batch,
 )
-from foretell.models.evidence.events.describe import EventStatistics
+from foretell.models.evidence.events.cases import Cases
+from foretell.models.evidence.events.describe import ASKED, EventStatistics
+from foretell.models.evidence.events.due import due_chains
 from foretell.models.evidence.events.training import TrainingSet
-from foretell.models.evidence.events.tuning import Tuning
+from foretell.models.evidence.events.tuning import Outcomes, Tuning
 from foretell.models.evidence.settings import Evidence
-from foretell.tasks.fitting import Split
+from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.ranker import oriented
 
 _ALWAYS = 8  # the best candidates, which are in every training query and which every row may look at
 _DRAWN = 13  # further rows in a training query, each drawn from a band of ranks
 _PASSES = 2 / 3  # of the setting: orthogonalised steps need fewer
-_PILOT = 2000  # queries from which features are scaled
-_TUNING_EVENTS = 200, 10_000  # the fewest that are worth it, and the most that are used
+_PILOT = 2000  # cases from which features are scaled
+_FEW_CASES, _MEMBERS = 8000, 4  # so few are learned by the mean of so many narrow heads
+_MOST_HELD_OUT, _HELD_BLOCKS = 5000, 20  # of the cases, to calibrate on where there are no validation rows
+_TUNING_EVENTS = 200, 8000  # the fewest validation rows that are worth it, and the most that are used
+_TRUSTS = np.linspace(0, 1.2, 13)
 _CHUNK = 128
 
 
@@ -55,67 +66,56 @@ class CandidateRanker:
     tuning: Tuning
 
     @classmethod
-    def fit(
-        cls, settings: Evidence, training: TrainingSet, chosen: Ints | slice, for_relation: bool, seed: int
-    ) -> Self:
-        """Train on the `chosen` of the training queries."""
-        queries, copies = training.queries.take(chosen), training.copies[chosen]
-        history, rng = training.history, np.random.default_rng(seed)
+    def fit(cls, settings: Evidence, job: FitJob, training: TrainingSet, chosen: Ints, for_relation: bool) -> Self:
+        """Train on the `chosen` of the training queries, and calibrate on cases that the head has not seen."""
+        history, statistics, rng = training.history, training.statistics, np.random.default_rng(job.seed)
         known_ids = history.known_ids["relation" if for_relation else "object"]
         candidates = min(settings.candidates // 3 if for_relation else settings.candidates, max(known_ids.size, 2))
-        drawn = _DrawnQueries.of(history, queries, for_relation, candidates, rng)
-
-        def examples(statistics: EventStatistics, which: Ints | slice) -> Examples[_Targets]:
-            batch = drawn.batch(statistics, which)
-            targets = _Targets(batch.truth, batch.offsets, weights[which])
-            return Examples(batch.inputs, targets, batch.offsets > -np.inf)
+        cases = Cases.of(history, training.queries.take(chosen), training.copies[chosen], for_relation, rng)
+        drawn = _DrawnCases.of(history, cases, for_relation, candidates, rng)
 
         def gather(pack: Pack[_Targets]) -> Iterator[Examples[_Targets]]:
-            return training.gather(
-                queries.time, lambda statistics, _: lambda which: pack(examples(statistics, which)), _CHUNK
-            )
+            return training.gather(cases.times, lambda fold, _: lambda which: pack(drawn.examples(fold, which)), _CHUNK)
 
-        weights, lead = copies / copies.mean(), CANDIDATES + min(_ALWAYS, candidates)
-        shape = HeadShape(
-            len(f.FEATURES), training.statistics.token_count, training.statistics.context_count, 1, settings.width, lead
-        )
+        pilot = drawn.examples(statistics, np.sort(rng.permutation(cases.size)[:_PILOT]))
+        scaler, (inputs, targets, _) = gather_examples(gather, cases.size, [pilot])
+        lead = CANDIDATES + min(_ALWAYS, candidates)
+        shape = HeadShape(len(f.FEATURES), statistics.token_count, statistics.context_count, 1, settings.width, lead)
         schedule = Schedule(settings.passes * _PASSES, orthogonal=3)
-        pilot = examples(training.statistics, np.sort(rng.permutation(queries.size)[:_PILOT]))
-        head, _ = fit_head(shape, gather, queries.size, lambda targets: softmax_loss(*targets), schedule, seed, [pilot])
-        return cls(head, candidates, for_relation, Tuning.none(len(training.statistics.rules.rates) + 1))
+        loss = softmax_loss(targets.truth, targets.offsets + targets.prior, targets.weights)
+        validation = None if for_relation else _validation_cases(job, candidates, rng)
 
-    def tuned(self, statistics: EventStatistics, split: Split, seed: int) -> Self:
-        """The ranker for entities, calibrated on both sides of the validation rows."""
-        history, rng = split.history, np.random.default_rng(seed)
-        rows = split.valid.take(split.valid.time > TIMELESS)
-        if rows.size < _TUNING_EVENTS[0]:
-            return self
-        rows = history.as_known(rows.take(np.sort(rng.permutation(rows.size)[: _TUNING_EVENTS[1]])))
-        queries = oriented(rows, "object", history.inverse_bit).joined(oriented(rows, "subject", history.inverse_bit))
-        drawn = _DrawnQueries.of(history, queries, False, self.candidates, rng)
+        if cases.size <= _FEW_CASES:
+            head, unseen = cross_train(shape, scaler, inputs, loss, schedule, job.seed, _MEMBERS)
+            everyone = np.arange(cases.size)
+            trust = min(_TRUSTS.tolist(), key=lambda factor: loss(unseen * factor, everyone)[0])
+            head, held = head.scaled(trust), everyone[cases.size // 2 :]
+            corrections = unseen[held] * trust
+        else:
+            mask = None if validation else _held_out(cases.size)
+            head = train(shape, scaler, inputs, loss, schedule, job.seed, mask)
+            held = np.arange(0) if mask is None else np.flatnonzero(mask)
+            corrections = head(inputs.take(held))
+        outcomes = _Targets._make(column[held] for column in targets).outcomes(corrections)
+        if validation:
+            outcomes = validation.outcomes(head, statistics)
+        return cls(head, candidates, for_relation, Tuning.fit(outcomes, len(statistics.rules.rates) + 1))
 
-        def weigh(which: slice) -> tuple[Array, ...]:
-            batch = drawn.batch(statistics, which)
-            return self._logits(batch), batch.offsets, batch.truth, batch.contexts[:, 0]
+    def rank(
+        self, history: History, statistics: EventStatistics, queries: Rows, known: Ints, upcoming: bool
+    ) -> Ranking:
+        """For oriented queries, of which `known` values could be the answer. Evidence stands at `until` at the latest.
 
-        parts = cluster_map(weigh, chunks(queries.size, _CHUNK), "Calibrating")
-        logits, offsets, truth, contexts = stacked(parts, queries.size)
-        return replace(self, tuning=Tuning.fit(logits, offsets, truth, contexts, len(self.tuning.values)))
-
-    def _logits(self, batch: CandidateBatch) -> Floats:
-        return self.head(batch.inputs)[..., 0]
-
-    def batch(self, index: Index, statistics: EventStatistics, queries: Rows) -> CandidateBatch:
-        return candidate_batch(index, statistics, queries, self.for_relation, np.arange(self.candidates + 1))
-
-    def outcomes(self, batch: CandidateBatch, known: Ints) -> Floats:
-        """The log-probability of each row, when `known` values could be the answer."""
-        return log_softmax(self.tuning.apply(self._logits(batch), batch.contexts[:, 0]) + _offsets(batch, known))
-
-    def ranking(self, batch: CandidateBatch, known: Ints) -> Ranking:
-        """The rest of the pool splits its outcome's chance by the blend, and those outside it evenly."""
-        outcomes = self.outcomes(batch, known)
-        shares = batch.pool_shares
+        The rest of the pool splits its outcome's chance by the blend, and those outside it evenly.
+        """
+        due = due_chains(history, statistics.day, statistics.epoch)
+        asking = Asking(queries.time, np.full(queries.size, upcoming), due)
+        queries = queries._replace(time=np.minimum(queries.time, history.until))
+        bands = np.arange(self.candidates + 1)
+        batch = candidate_batch(history.index, statistics, queries, self.for_relation, bands, None, asking)
+        logits: Floats = _prior(batch.records) + self.head(batch.inputs)[..., 0]
+        logits = self.tuning.apply(logits, asking.upcoming, batch.contexts[:, ASKED])
+        outcomes, shares = log_softmax(logits + _offsets(batch, known)), batch.pool_shares
         rest = np.maximum(batch.records["blend"][:, REST_OF_POOL, 0], np.float32(1e-30))
         with np.errstate(divide="ignore"):
             scores = np.log(shares) + (outcomes[:, REST_OF_POOL] - np.log(rest))[:, None]
@@ -127,32 +127,80 @@ class CandidateRanker:
 class _Targets(NamedTuple):
     truth: Ints
     offsets: Floats
+    prior: Floats
     weights: Floats
+    upcoming: Bools
+    asked: Ints
+
+    def outcomes(self, corrections: Floats) -> Outcomes:
+        logits = self.prior + corrections[..., 0]
+        return Outcomes(logits, self.offsets, self.truth, self.weights, self.upcoming, self.asked)
 
 
-class _DrawnQueries(NamedTuple):
-    """Oriented queries with their answers, and the draws that pick their candidates."""
+class _DrawnCases(NamedTuple):
+    """Cases, and the draws that pick their candidates."""
 
     history: History
-    queries: Rows
+    cases: Cases
     for_relation: bool
     bands: Ints
     draws: Floats
     known: Ints
 
     @classmethod
-    def of(
-        cls, history: History, queries: Rows, for_relation: bool, candidates: int, rng: np.random.Generator
-    ) -> "_DrawnQueries":
-        bands = _bands(candidates)
+    def of(cls, history: History, cases: Cases, for_relation: bool, candidates: int, rng: np.random.Generator) -> Self:
+        bands, queries = _bands(candidates), cases.queries
         subjects, relations, objects = (known_ids.count(queries.time) for known_ids in history.known_ids.values())
         known = relations if for_relation else np.where(is_backward(queries.relation), subjects, objects)
-        return cls(history, queries, for_relation, bands, rng.random((queries.size, len(bands) - 1), np.float32), known)
+        return cls(history, cases, for_relation, bands, rng.random((cases.size, len(bands) - 1), np.float32), known)
 
-    def batch(self, statistics: EventStatistics, which: Ints | slice) -> CandidateBatch:
-        queries, draws = self.queries.take(which), self.draws[which]
-        batch = candidate_batch(self.history.index, statistics, queries, self.for_relation, self.bands, draws)
-        return batch._replace(offsets=_offsets(batch, self.known[which]))
+    def examples(self, statistics: EventStatistics, which: Ints | slice) -> Examples[_Targets]:
+        (queries, _, upcoming, weights), history = self.cases.take(which), self.history
+        asking = Asking(queries.time, upcoming, due_chains(history, statistics.day, statistics.epoch))
+        batch = candidate_batch(
+            history.index, statistics, queries, self.for_relation, self.bands, self.draws[which], asking
+        )
+        offsets = _offsets(batch, self.known[which])
+        targets = _Targets(batch.truth, offsets, _prior(batch.records), weights, upcoming, batch.contexts[:, ASKED])
+        return Examples(batch.inputs, targets, offsets > -np.inf)
+
+    def outcomes(self, head: Head, statistics: EventStatistics) -> Outcomes:
+        def weigh(which: slice) -> Outcomes:
+            inputs, targets, _ = self.examples(statistics, which)
+            return targets.outcomes(head(inputs))
+
+        parts = cluster_map(weigh, chunks(self.cases.size, _CHUNK), "Calibrating")
+        return Outcomes(*stacked(parts, self.cases.size))
+
+
+def _held_out(count: int) -> Bools:
+    """A tenth of the cases at most, in blocks of time. They are spread over the later ones, so no one week decides."""
+    block = min(count // 10, _MOST_HELD_OUT) // _HELD_BLOCKS
+    from_end = np.arange(count)[::-1] // block
+    return (from_end % 5 == 2) & (from_end < 5 * _HELD_BLOCKS)
+
+
+def _validation_cases(job: FitJob, candidates: int, rng: np.random.Generator) -> _DrawnCases | None:
+    """Both sides of the user's validation rows, if there are enough."""
+    if job.validation is None:
+        return None
+    _, rows, history = job.split()
+    rows = rows.take(rows.time > TIMELESS)
+    if rows.size < _TUNING_EVENTS[0]:
+        return None
+    rows = history.as_known(rows.take(np.sort(rng.permutation(rows.size)[: _TUNING_EVENTS[1]])))
+    queries = oriented(rows, "object", history.inverse_bit).joined(oriented(rows, "subject", history.inverse_bit))
+    cases = Cases.of(history, queries, np.ones(queries.size, np.float32), False, rng)
+    return _DrawnCases.of(history, cases, False, candidates, rng)
+
+
+def _prior(records: Array) -> Floats:
+    """[Q, C]: the logits that the head corrects. Whom no source puts forward is all but ruled out."""
+    shares = records["blend"][..., 0]
+    shares = shares + np.minimum(shares, np.float32(1e-4) * (shares > 1e-8))
+    first_time, newcomers = records["novelty"][:, 0, 0], records["newcomers"][:, 0, 0]
+    shares[:, OUTSIDE_POOL], shares[:, NEW] = 0.1 * (first_time - newcomers) + 0.002, newcomers + 0.002
+    return np.log(shares + np.float32(1e-30))
 
 
 def _offsets(batch: CandidateBatch, known: Ints) -> Floats:

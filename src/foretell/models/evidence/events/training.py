@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Floats, Ints, stacked
 from foretell.base.errors import Unsupported
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
@@ -15,9 +15,11 @@ from foretell.data.rows import TIMELESS, Rows
 from foretell.graph.directed import is_backward
 from foretell.graph.history import History
 from foretell.models.evidence.events import features as f
-from foretell.models.evidence.events.batch import triple_batch
-from foretell.models.evidence.events.describe import MOST_EMBEDDED, EventStatistics
+from foretell.models.evidence.events.batch import Asking, triple_batch
+from foretell.models.evidence.events.describe import MOST_EMBEDDED, MOST_STEPS, EventStatistics
+from foretell.models.evidence.events.due import due_chains
 from foretell.models.evidence.events.rules import blank_rules, count_rules, with_rates
+from foretell.models.evidence.events.sources import FEW_PEERS, MANY_PEERS
 from foretell.models.evidence.settings import Evidence
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.ranker import oriented
@@ -25,6 +27,8 @@ from foretell.tasks.predict.ranker import oriented
 FOLDS = 6
 _LEAST_EVENTS = 100  # the fewest events with which an entity gets weights of its own
 _BLEND_QUERIES = 4000
+_WORTH_PEERS = 0.2  # the weight in the blend from which the peers' steps are read in depth
+_NEARLY_ALL = 0.9
 
 T = TypeVar("T")
 
@@ -73,18 +77,36 @@ def _training_set(settings: Evidence, job: FitJob) -> TrainingSet:
     counts = count_rules(history.index, blank, queries)
     calendar = history.calendar
     day, monday = (calendar.day, calendar.monday) if calendar and calendar.day > 1 / 7 else (0.0, 0.0)
-    even = np.full((2, f.SOURCES), 1 / f.SOURCES, np.float32)
     statistics = EventStatistics(
-        with_rates(blank, counts), even, history.layout.bipartite, _embedded(history), day, monday
+        rules=with_rates(blank, counts),
+        blend=np.full((3, f.SOURCES), 1 / f.SOURCES, np.float32),
+        peers=np.full(2, MANY_PEERS, np.int32),
+        bipartite=history.layout.bipartite,
+        loops=bool(np.any(history.rows.subject == history.rows.object)),
+        steps=_steps(history),
+        busiest=_embedded(history),
+        day=day,
+        monday=monday,
+        epoch=float(calendar.ticks[-1] - calendar.days[-1] * day) if calendar else 0.0,
     )
-
     sample = queries.take(np.sort(rng.permutation(queries.size)[:_BLEND_QUERIES]))
-    for_objects = sample.take(~is_backward(sample.relation))
-    blend = np.array(
-        [_mixture(history, statistics, sample, False), _mixture(history, statistics, for_objects, True)], np.float32
-    )
+    sides = sample.take(~is_backward(sample.relation)), sample.take(is_backward(sample.relation))
+    for side, asked in enumerate(sides):
+        statistics.blend[side] = _mixture(history, statistics, asked, False)
+        if statistics.blend[side, f.STEP :].sum() < _WORTH_PEERS:
+            statistics.peers[side] = FEW_PEERS
+            statistics.blend[side] = _mixture(history, statistics, asked, False)
+    statistics.blend[2] = _mixture(history, statistics, sides[0], True)
     starts = np.quantile(queries.time, np.arange(1, FOLDS) / FOLDS)
-    return TrainingSet(history, queries, copies, statistics._replace(blend=blend), counts, starts)
+    return TrainingSet(history, queries, copies, statistics, counts, starts)
+
+
+def later_preferred(count: int, most: int, rng: np.random.Generator) -> Ints:
+    """At most `most` of range(count), in order. The later are likelier to be kept."""
+    if count <= most:
+        return np.arange(count)
+    lateness = np.linspace(0.01, 1, count, dtype=np.float32) ** 2
+    return np.sort(np.argpartition(rng.standard_exponential(count, np.float32) / lateness, most)[:most])
 
 
 def _periods(times: Floats, starts: Floats) -> list[slice]:
@@ -102,10 +124,7 @@ def _training_queries(history: History, most: int, rng: np.random.Generator) -> 
     # A fit's rows are sorted, so the copies of an event lie together. Training on each would only memorise it.
     firsts = np.flatnonzero(np.append(True, np.any([np.diff(column[usable]) != 0 for column in rows], axis=0)))
     copies = np.diff(firsts, append=len(usable)).astype(np.float32)
-    chosen: Ints = np.arange(2 * len(firsts))
-    if len(chosen) > most:
-        lateness = np.linspace(0.01, 1, len(chosen), dtype=np.float32) ** 2
-        chosen = np.argpartition(rng.standard_exponential(len(chosen), np.float32) / lateness, most)[:most]
+    chosen = later_preferred(2 * len(firsts), most, rng)
     for_objects, for_subjects = (chosen[chosen % 2 == side] // 2 for side in (0, 1))
     queries = oriented(history.as_known(rows.take(usable[firsts[for_objects]])), "object", history.inverse_bit).joined(
         oriented(history.as_known(rows.take(usable[firsts[for_subjects]])), "subject", history.inverse_bit)
@@ -117,23 +136,43 @@ def _training_queries(history: History, most: int, rng: np.random.Generator) -> 
 def _embedded(history: History) -> Ints:
     rows, size = history.rows, history.entities
     counts = np.bincount(rows.subject, minlength=size) + np.bincount(rows.object, minlength=size)
-    busiest = np.argsort(-counts, kind="stable")[: min(MOST_EMBEDDED, np.count_nonzero(counts >= _LEAST_EVENTS))]
-    numbers = np.zeros(size, np.int32)
-    numbers[busiest] = np.arange(1, len(busiest) + 1)
+    return _numbered(counts * (counts >= _LEAST_EVENTS), MOST_EMBEDDED)
+
+
+def _steps(history: History) -> Ints:
+    counts = np.bincount(history.rows.object, minlength=history.entities)
+    numbers = _numbered(counts, MOST_STEPS)
+    return numbers * (counts[numbers > 0].sum() >= _NEARLY_ALL * len(history))
+
+
+def _numbered(counts: Ints, most: int) -> Ints:
+    """1, 2, ... for the `most` largest counts, and 0 for the others and for counts of 0."""
+    largest = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
+    numbers = np.zeros(len(counts), np.int32)
+    numbers[largest] = np.arange(1, len(largest) + 1)
     return numbers
 
 
 def _mixture(history: History, statistics: EventStatistics, queries: Rows, for_relation: bool) -> Floats:
-    """The weights of the sources under which the true answers are likeliest, by expectation-maximisation."""
+    """The weights of the sources under which the true answers are likeliest, by expectation-maximisation.
+
+    A source is judged only by the queries for which it put anyone forward.
+    """
     weights = np.full(f.SOURCES, 1 / f.SOURCES)
     if not queries.size:
         return weights
-    parts = thread_map(
-        lambda c: triple_batch(history.index, statistics, queries.take(c), for_relation), chunks(queries.size, 512)
-    )
-    shares = f.source_shares(np.concatenate([batch.records[:, 0] for batch in parts]))
+    due = due_chains(history, statistics.day, statistics.epoch)
+
+    def read(which: slice) -> tuple[Floats, Ints]:
+        some = queries.take(which)
+        batch = triple_batch(history.index, statistics, some, for_relation, Asking.plainly(some, due))
+        return f.source_shares(batch.records[:, 0]), batch.offered[:, None] >> np.arange(f.SOURCES) & 1
+
+    shares, offered = stacked(thread_map(read, chunks(queries.size, 512)), queries.size)
+    found = shares.any(axis=1)
+    shares, offered, prior = shares[found], offered[found].astype(np.float32), 0.01 * np.count_nonzero(found) + 0.5
     for _ in range(30):
-        credit = shares * weights
-        weights = (credit / (credit.sum(axis=1, keepdims=True) + 1e-12)).sum(axis=0) + 0.01 * len(shares)
+        credit = weights * (1 / (shares @ weights) @ shares)
+        weights = (credit + prior) / (1 / (offered @ weights) @ offered + prior * f.SOURCES)
         weights /= weights.sum()
-    return weights
+    return weights / weights[offered.any(axis=0) | (not len(offered))].sum()

@@ -1,10 +1,11 @@
-"""A last calibration on the latest events, which corrects for drift and keeps the candidates' order."""
+"""A last calibration on cases that the head has not seen. It corrects for drift and keeps the candidates' order."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Bools, Floats, Ints
 from foretell.learning.calibration import most_likely
 from foretell.learning.odds import log_softmax
 from foretell.models.evidence.events.batch import CANDIDATES
@@ -12,35 +13,50 @@ from foretell.models.evidence.events.batch import CANDIDATES
 _PRIOR = np.array([150.0, *[15.0] * CANDIDATES])  # the precision with which each value is held at 0
 
 
+class Outcomes(NamedTuple):
+    """What was forecast for some cases, and what came."""
+
+    logits: Floats
+    offsets: Floats
+    truth: Ints
+    weights: Floats
+    upcoming: Bools
+    asked: Ints
+    """The asked relation's context."""
+
+
 @dataclass(frozen=True)
 class Tuning:
     values: Floats
-    """For each asked relation's context: the logarithm of a sharpness, and a shift of each outcome that is no
+    """[upcoming, asked relation's context]: the logarithm of a sharpness, and a shift of each outcome that is no
     candidate."""
 
     @classmethod
-    def none(cls, contexts: int) -> "Tuning":
-        return cls(np.zeros((contexts, 1 + CANDIDATES), np.float32))
+    def fit(cls, outcomes: Outcomes, count: int) -> "Tuning":
+        """By penalised likelihood. Values are the sum of a shared part, the relation's, and one for the next event."""
+        logits, offsets, truth, weights, upcoming, asked = outcomes
+        true_rows = np.arange(len(truth)), truth
 
-    @classmethod
-    def fit(cls, logits: Floats, offsets: Floats, truth: Ints, contexts: Ints, count: int) -> "Tuning":
-        """By penalised likelihood. Each relation's values are a shared part plus its own."""
+        def tuning(parts: Floats) -> "Tuning":
+            at_time = parts[0] + parts[2:]
+            return cls(np.array([at_time, at_time + parts[1]], np.float32))
 
         def misfit(parts: Floats) -> tuple[float, Floats]:
-            values = (parts[0] + parts[1:]).astype(np.float32)
-            scores = log_softmax(cls(values).apply(logits, contexts) + offsets)
+            trial = tuning(parts)
+            scores = log_softmax(trial.apply(logits, upcoming, asked) + offsets)
             slope = np.exp(scores)
-            slope[np.arange(len(truth)), truth] -= 1
-            by_query = [np.exp(values[contexts, 0]) * np.vecdot(slope, logits), *slope.T[:CANDIDATES]]
-            own = np.column_stack([np.bincount(contexts, column, count) for column in by_query])
-            return -scores[np.arange(len(truth)), truth].sum(dtype=float), np.vstack([own.sum(axis=0), own])
+            slope[true_rows] -= 1
+            sharpness = np.exp(trial.values[upcoming.view(np.int8), asked, 0])
+            by_case = np.column_stack([sharpness * np.vecdot(slope, logits), slope[:, :CANDIDATES]]) * weights[:, None]
+            own = np.column_stack([np.bincount(asked, column, count) for column in by_case.T])
+            gradient = np.vstack([own.sum(axis=0), by_case[upcoming].sum(axis=0), own])
+            return -float(scores[true_rows].astype(float) @ weights), gradient
 
-        curvature = np.append(len(truth), np.bincount(contexts, minlength=count))[:, None] / 4
-        parts = most_likely(misfit, np.zeros((1 + count, len(_PRIOR))), _PRIOR, curvature=curvature, steps=25)
-        return cls((parts[0] + parts[1:]).astype(np.float32))
+        curvature = np.append([len(truth), upcoming.sum()], np.bincount(asked, minlength=count))[:, None] / 4
+        return tuning(most_likely(misfit, np.zeros((2 + count, len(_PRIOR))), _PRIOR, curvature=curvature, steps=25))
 
-    def apply(self, logits: Floats, contexts: Ints) -> Floats:
-        values = self.values[contexts]
+    def apply(self, logits: Floats, upcoming: Bools, asked: Ints) -> Floats:
+        values = self.values[upcoming.view(np.int8), asked]
         tuned = logits * np.exp(values[:, :1])
         tuned[:, :CANDIDATES] += values[:, 1:]
         return tuned
