@@ -7,11 +7,12 @@ import numpy as np
 import polars as pl
 
 from foretell.backtesting.baselines.sequences import SEQUENCE_BASELINES, SequenceBaseline, sequence_baselines
+from foretell.backtesting.next_step import LISTED, next_steps, score_steps
 from foretell.backtesting.plan import BacktestPlan, BacktestSplits, before_test, reveal, time_blocks, with_model_column
 from foretell.backtesting.scoring import other_answers, parse_sides, score_rows, true_ranks
 from foretell.backtesting.verdict import compare
 from foretell.base.arrays import Floats
-from foretell.base.errors import choose
+from foretell.base.errors import ForetellError, choose
 from foretell.base.threads import chunks, thread_map
 from foretell.data.rows import Rows, Side
 from foretell.forecaster.forecaster import Forecaster
@@ -21,6 +22,7 @@ from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import reliability
 from foretell.metrics.ranks import OtherAnswers, rank_scores
 from foretell.results.report import Report
+from foretell.tasks.predict.ranker import ForwardLooking
 
 _MODES = {
     "rolling": "Rolling history: a query sees every event from before its own time. Weights stay as fitted.",
@@ -33,7 +35,7 @@ class _Cases(NamedTuple):
     """The test events that are scored."""
 
     rows: Rows
-    """Each at the time where its question's evidence stands."""
+    """Each at the time of its question."""
     times: Floats
     """When each came."""
     others: dict[Side, OtherAnswers]
@@ -46,6 +48,7 @@ def run(
     mode: str = "rolling",
     sides: str | Sequence[str] | None = None,
     raw: bool = False,
+    next: bool = False,
 ) -> Report:
     """Rank the true answer to each test event.
 
@@ -54,17 +57,23 @@ def run(
         sides: What to ask for: "both" ends (the default with relations), or any of "object" (the default
             without), "subject" and "relation".
         raw: Count other true answers as misses.
+        next: Ask for each event's object just after the subject's step before, as `predict(next=True)`.
     """
     choose("mode", mode, _MODES)
     splits = plan.by_time()
-    asked = parse_sides(sides or ("both" if splits.test.has_relations else "object"))
+    asked = parse_sides(sides or ("both" if splits.test.has_relations and not next else "object"))
+    if next and (mode != "rolling" or asked != ["object"]):
+        raise ForetellError("The next step is tested on objects, with a rolling history. Leave out mode and sides.")
     outcomes, reliabilities = {}, []
     for place, (label, settings) in enumerate(plan.with_baselines("recency", "frequency")):
         model = plan.fit(label, settings, splits, "predict")
         with plan.timing(label, "test"):
             reveal(model, splits.validation, splits.test if mode == "rolling" else None)
-            cases = _cases(plan, model, splits, asked, mode)
-            found = [score_rows(model, cases.rows, side, others) for side, others in cases.others.items()]
+            cases = _cases(plan, model, splits, asked, mode, next)
+            found = [
+                score_steps(model, cases.rows, others) if next else score_rows(model, cases.rows, side, others)
+                for side, others in cases.others.items()
+            ]
         outcomes[label], forecasts = (pl.concat(part) for part in zip(*found, strict=True))
         if place < len(plan.models):
             table = reliability(forecasts["forecast"].to_numpy(), forecasts["happened"].to_numpy())
@@ -77,6 +86,7 @@ def run(
     scores, reciprocal = [], {}
     for label, outcome in outcomes.items():
         rank = outcome["raw" if raw else "filtered"].to_numpy()
+        rank = np.where(outcome["raw"].to_numpy() > LISTED, np.inf, rank) if next else rank
         reciprocal[label] = 1 / rank
         for events, among in (("all", np.ones_like(repeat)), ("repeats", repeat), ("first-time", ~repeat)):
             summary = summarise(rank_scores(rank[among]), time_blocks(times[among]))
@@ -84,7 +94,12 @@ def run(
 
     table, whole = pl.DataFrame(scores), pl.col("events") == "all"
     events = "Each test event" if count == cases.total else f"Each of {count:,} sampled test events"
-    question = f"{events} asks for its {' and for its '.join(asked)}, ranked over all known values."
+    question = (
+        f"{events} that follows another of its subject and relation in the test period is asked for just after that "
+        f"one, as the next step. Only the first {LISTED} answers count."
+        if next
+        else f"{events} asks for its {' and for its '.join(asked)}, ranked over all known values."
+    )
     protocol = (
         splits.describe(),
         _MODES[mode],
@@ -100,12 +115,19 @@ def run(
     }
     groupings = time_blocks(times), np.tile(cases.rows.subject, len(asked)), np.tile(np.arange(count), len(asked))
     verdict = compare(reciprocal, "MRR", count, "test events", groupings)
-    return Report(f"Backtest of predict, {mode}", protocol, tables, verdict)
+    return Report(f"Backtest of predict, {'the next step' if next else mode}", protocol, tables, verdict)
 
 
-def _cases(plan: BacktestPlan, model: Forecaster, splits: BacktestSplits, sides: list[Side], mode: str) -> _Cases:
+def _cases(
+    plan: BacktestPlan, model: Forecaster, splits: BacktestSplits, sides: list[Side], mode: str, next: bool
+) -> _Cases:
     history, true = model.store.history, model.store.encode(splits.test).rows
-    events, asked_at = np.arange(true.size), history.as_of(true.time) if mode == "frozen" else true.time
+    if next:
+        events, asked_at = next_steps(history, true)
+    else:
+        # One that looks forward keeps its evidence at the history's end by itself, and its calendar at the time.
+        held_back = mode == "frozen" and not isinstance(model.answerer("predict"), ForwardLooking)
+        events, asked_at = np.arange(true.size), history.as_of(true.time) if held_back else true.time
     sampled = plan.sampled(len(events))
     rows = true.take(events[sampled])
     others = {side: other_answers(rows, true, side, history.layout.undirected) for side in sides}

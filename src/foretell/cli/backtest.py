@@ -35,6 +35,7 @@ def backtest(
     mode: Annotated[str | None, _protocol("predict, next_set: rolling or frozen history.")] = None,
     sides: Annotated[str | None, _protocol("predict, facts: both, object, subject or relation.")] = None,
     raw: Annotated[bool, _protocol("predict: count other true answers as misses.", "--raw")] = False,
+    next: Annotated[bool, _protocol("predict: ask for the next step, just after the one before.", "--next")] = False,
     within: Annotated[str | None, _protocol("when: the horizon, such as 7d.")] = None,
     at: Annotated[list[str] | None, _protocol("when: a time at which to ask. May be repeated.")] = None,
     k: Annotated[list[int] | None, _protocol("next_set: a list length. May be repeated.", "--k", "-k")] = None,
@@ -57,6 +58,7 @@ def backtest(
         train, valid, held_out = reader.splits(data)
     given: dict[str, Any] = {"mode": mode, "sides": sides, "raw": raw or None, "within": within, "at": at, "k": k}
     given |= {"labels": labels, "known": known, "repeats": repeats, "side": side, "connections": connections}
+    given["next"] = next or None
     report = ft.backtest(
         train,
         chosen,
