@@ -111,3 +111,11 @@ def test_many_entities_and_queries_fit_in_little_memory():
 def test_a_bad_request_names_its_fault(options, message):
     with pytest.raises(ft.ForetellError, match=message):
         ft.backtest(samples.events(), **options)
+
+
+def test_events_without_objects_are_tested_on_their_timing():
+    events = ft.read(samples.events().drop("object"))
+    report = ft.backtest(events, ft.settings("evidence", width=8, queries=200, passes=1))
+    assert report.tables["Outlook"]["observed_events"][0] == report.scores["observed_events"][0] > 0
+    with pytest.raises(ft.ForetellError, match="no objects to predict"):
+        ft.backtest(events, task="predict")

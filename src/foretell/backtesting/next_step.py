@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from foretell.backtesting.scoring import RELIABILITY_TOP_K, ids_of, true_ranks
+from foretell.backtesting.scoring import RELIABILITY_TOP_K, true_ranks
 from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError
 from foretell.base.threads import chunks
@@ -40,7 +40,7 @@ def score_steps(model: Forecaster, rows: Rows, others: OtherAnswers) -> tuple[pl
         answer = model.predict(queries, next=True, k=LISTED, unknown="fallback")
         at = answer["query"].to_numpy(), answer["rank"].to_numpy() - 1
         ids, chances = np.full((some.size, LISTED), PADDING, np.int32), np.zeros((some.size, LISTED))
-        ids[at], chances[at] = ids_of(store, answer, "object"), answer["probability"].to_numpy()
+        ids[at], chances[at] = store.ids("object", answer["object"]), answer["probability"].to_numpy()
         scores = np.log(chances, out=np.full(ids.shape, -np.inf), where=chances > 0).astype(np.float32)
         ranking = Ranking(ids, scores, np.full(some.size, -1e30, np.float32))
         found = true_ranks(store.history, some, "object", ranking, others.take(chunk))

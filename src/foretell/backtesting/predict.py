@@ -61,7 +61,11 @@ def run(
     """
     choose("mode", mode, _MODES)
     splits = plan.by_time()
-    asked = parse_sides(sides or ("both" if splits.test.has_relations and not next else "object"))
+    has = {"subject": splits.test.has_subjects, "relation": True, "object": splits.test.has_objects}
+    asked = parse_sides(sides or ("both" if splits.test.has_relations and has["subject"] and not next else "object"))
+    for side in asked:
+        if not has[side]:
+            raise ForetellError(f"These events have no {side}s to predict. Choose other sides, or the task when.")
     if next and (mode != "rolling" or asked != ["object"]):
         raise ForetellError("The next step is tested on objects, with a rolling history. Leave out mode and sides.")
     outcomes, reliabilities = {}, []

@@ -44,7 +44,7 @@ def backtest(
         events: All events; or the training events, with `test`; or a folder of train, valid and test files.
         models: Names or settings objects.
         task: The protocol. By default "predict" for timed events, "next_set" where each subject has its own
-            clock, and "facts" for data without time.
+            clock, "when" for events without objects, and "facts" for data without time.
         validation: Events for choosing settings, with `test`.
         test: Events to score on.
         split: The shares for training and for validation, where no `test` is given. By default 0.7 and 0.15.
@@ -62,7 +62,8 @@ def backtest(
     validation, test = (None if part is None else as_events(part, events.options) for part in (validation, test))
     if task in (None, "predict") and not events.timed:
         task = "facts"
-    task = choose("task", task or ("next_set" if events.layout.clock == "subject" else "predict"), TASKS)
+    usual = "next_set" if events.layout.clock == "subject" else "predict" if events.has_objects else "when"
+    task = choose("task", task or usual, TASKS)
     protocol = import_module(f"foretell.backtesting.{task}")
     run, split = protocol.run, getattr(protocol, "SPLIT", (0.7, 0.15)) if split is None else split
     for option in options:

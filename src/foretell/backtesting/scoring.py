@@ -10,7 +10,6 @@ from foretell.base.errors import ForetellError, choose
 from foretell.data.events import NAMES
 from foretell.data.rows import Rows, Side
 from foretell.forecaster.forecaster import Forecaster
-from foretell.forecaster.store import EventStore
 from foretell.graph.history import History
 from foretell.graph.ranking import Ranking, top_k
 from foretell.graph.triples import keys_of
@@ -27,14 +26,6 @@ def parse_sides(sides: str | Sequence[str]) -> list[Side]:
     if not given:
         raise ForetellError("sides is empty.")
     return list(dict.fromkeys(choose("side", side, NAMES) for side in given))  # type: ignore[misc]
-
-
-def ids_of(store: EventStore, answer: pl.DataFrame, side: Side) -> Ints:
-    """The ids of the names in one column of a model's answer."""
-    if side == "relation" and not store.has_relations:
-        return np.zeros(answer.height, np.int32)
-    vocabulary, kind = store.vocabulary(side)
-    return vocabulary.encode(answer[side], kind)
 
 
 def other_answers(rows: Rows, true: Rows, side: Side, undirected: bool) -> OtherAnswers:

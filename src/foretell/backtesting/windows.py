@@ -7,7 +7,6 @@ import numpy as np
 
 from foretell.backtesting.baselines.rates import FadingRate, Occurrences
 from foretell.backtesting.new_events import count_new, draw_new
-from foretell.backtesting.scoring import ids_of
 from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.progress import track
 from foretell.base.threads import chunks
@@ -92,7 +91,7 @@ class Windows:
         within = store.clock.durations(np.array([self.within]))[0]
         for place, time in enumerate(self.times.tolist()):
             listed = model.outlook(within=within, k=OUTLOOK_LENGTH, time=store.clock.times(self.times).slice(place, 1))
-            ids = (ids_of(store, listed, side) for side in ("subject", "relation", "object"))
+            ids = (store.ids(side, listed[side]) for side in ("subject", "relation", "object"))
             came.append(self.came(store.history, Rows._make([*ids, np.full(listed.height, time)])))
             chances.append(listed["probability"].to_numpy())
         return {"listed_events": sum(map(len, came))} | totals(np.concatenate(chances), np.concatenate(came))
