@@ -34,10 +34,12 @@ def values(schema, name, data):
         fields = {field: values(kind, field, data) for field, kind in inner["properties"].items()}
         return st.fixed_dictionaries({f: fields.pop(f) for f in inner.get("required", ())}, optional=fields)
     meaningful = {
-        **dict.fromkeys(("subject", "object", "name", "node", "cause", "exclude", "candidates"), ENTITIES[data]),
+        **dict.fromkeys(
+            ("subject", "object", "name", "names", "node", "cause", "exclude", "candidates"), ENTITIES[data]
+        ),
         **dict.fromkeys(("relation", "properties"), RELATIONS[data]),
         **dict.fromkeys(("within", "after"), DURATIONS),
-        "time": DATES if data == "ports" else NUMBERS,
+        **dict.fromkeys(("time", "until", "since", "before"), DATES if data == "ports" else NUMBERS),
     }.get(name)
     random = from_schema(schema)
     return (
@@ -68,7 +70,12 @@ def test_generated_requests_cause_no_5xx(client_of, model, data):
 
     paths = client.get("/openapi.json").json()["paths"]
     del paths["/api/refit"]  # it takes no input, and would start a fit
-    for route in sorted(paths, key=lambda route: route != "/api/events"):
+    last = ("/api/sync", "/api/remove", "/api/rename") + ("/api/forget",) * (model != "evidence")  # which would refit
+    for route in [
+        "/api/events",
+        *(route for route in paths if route not in (*last, "/api/events", "/api/forget")),
+        *last,
+    ]:
         if "get" in paths[route]:
             assert client.get(route).status_code == 200
         else:

@@ -12,7 +12,7 @@ from foretell.data.events import NAMES, Events
 from foretell.data.reading import as_events, as_names
 from foretell.data.reading.sheet import MissingColumn
 from foretell.data.rows import TIMELESS, Rows, Side
-from foretell.forecaster.distant import Distant, far_ahead, running_day, screened
+from foretell.forecaster.distant import Distant, close_by, far_ahead, running_day, screened
 from foretell.forecaster.overlap import Batch, Matches
 from foretell.forecaster.queries import as_series, resolve_times
 from foretell.forecaster.store import EventStore, occurring
@@ -54,6 +54,8 @@ class Plan(NamedTuple):
     change: Change
     unvalidated: Bools | None = None
     """Which validation rows go."""
+    ticks: Floats | None = None
+    """Of `added`, if they are at hand."""
 
     @property
     def only_adds(self) -> bool:
@@ -84,29 +86,33 @@ def plan_update(
     store: EventStore, events: Events, until: Any = None, overlap: Overlap = "auto", distant: Distant = "error"
 ) -> Plan:
     choose("value of overlap", overlap, get_args(Overlap), "overlap")
-    true = _prepared(store, events, distant)
+    true, ticks = _prepared(store, events, distant)
+    stated, ignored = until_after(store, ticks, until, distant), len(events.true()) - len(true)
+    denied = _denied(store, events) if "label" in events.table else _NOTHING
+    overlaps = overlap != "add" and len(ticks) and ticks.min() <= store.history.latest
+    if overlap == "auto" and len(ticks) == 1 and ticks[0] > TIMELESS:
+        overlaps = False
+    if not overlaps and not ("key" in true.table and len(store.keys.candidates(true.table["key"]))):
+        return Plan(true, denied, stated, Change(len(true), removed=len(denied), ignored=ignored), ticks=ticks)
     batch = Batch(store, true)
-    matches, time = batch.by_key(), batch.rows.time
-    if overlap != "add" and len(true) and time.min() <= store.history.latest:
-        guessed = overlap == "auto"
-        alike = batch.by_content(time == TIMELESS if guessed and batch.lone else ~matches.found, matches)
-        matches = matches.otherwise(
-            alike.where(batch.exported_again(alike)) if guessed and alike.found.any() else alike
-        )
-    denied = np.setdiff1d(_denied(store, events), matches.number) if "label" in events.table else _NOTHING
-    ignored = len(events.true()) - len(true)
-    return _plan(true, matches, denied, until_after(store, time, until, distant), ignored)
+    matches = batch.by_key()
+    if overlaps and overlap == "skip":
+        matches = matches.otherwise(batch.by_content(matches))
+    elif overlaps:
+        alike = batch.by_content(matches)
+        matches = matches.otherwise(alike.where(batch.exported_again(alike)))
+    return _plan(true, matches, np.setdiff1d(denied, matches.number), stated, ignored)
 
 
 def plan_sync(
     store: EventStore, events: Events, since: Any = None, until: Any = None, distant: Distant = "error"
 ) -> Plan:
-    true = _prepared(store, events, distant)
+    true, _ = _prepared(store, events, distant)
     if not len(true) and (since is None or until is None):
         raise ForetellError("An export without events covers no period. Give since and until.", "events")
     batch = Batch(store, true)
     matches = batch.by_key()
-    matches = matches.otherwise(batch.by_content(~matches.found, matches))
+    matches = matches.otherwise(batch.by_content(matches))
     covered = _covered(store, batch.rows, tick_of(store, since, "since"), tick_of(store, until, "until"))
     covered[matches.number[matches.found]] = False
     stated = until_after(store, batch.rows.time, until, distant)
@@ -129,7 +135,7 @@ def plan_removal(store: EventStore, events: Events | None, filters: dict[str, An
     else:
         batch = Batch(store, store.resolved(events))
         matches = batch.by_key()
-        matches = matches.otherwise(batch.by_content(~matches.found, matches))
+        matches = matches.otherwise(batch.by_content(matches))
         facts = batch.alike(np.flatnonzero(batch.rows.time == TIMELESS))  # one is gone only with all its copies
         removed, ignored = np.union1d(matches.number[matches.found], facts), int(np.sum(~matches.found))
         unvalidated = held_out and occurring(held_out, batch.rows, store.layout.undirected)
@@ -175,13 +181,18 @@ def until_after(store: EventStore, coming: Floats, until: Any, distant: Distant)
     return running_day(store.clock, max(latest, store.history.latest))
 
 
-def _prepared(store: EventStore, events: Events, distant: Distant) -> Events:
-    return screened(store.resolved(events.true()), distant, store.clock, store.history)
+def _prepared(store: EventStore, events: Events, distant: Distant) -> tuple[Events, Floats]:
+    """The rows that count, and their ticks."""
+    events = store.resolved(events.true())
+    with np.errstate(over="ignore", invalid="ignore"):
+        ticks = store.ticks(events)
+    if distant == "error" and close_by(ticks, store.history):
+        return events, ticks
+    kept = screened(events, distant, store.clock, store.history)
+    return kept, ticks if kept is events else store.ticks(kept)
 
 
 def _plan(events: Events, matches: Matches, removed: Ints, until: float | None, ignored: int) -> Plan:
-    if not (matches.found.any() or len(removed)):
-        return Plan(events, removed, until, Change(added=len(events), ignored=ignored))
     replaced, known = matches.number[matches.found & ~matches.equal], int(matches.equal.sum())
     change = Change(len(events) - known - len(replaced), len(replaced), known, len(removed), ignored=ignored)
     return Plan(events.filter(pl.Series(~matches.equal)), np.union1d(replaced, removed), until, change)

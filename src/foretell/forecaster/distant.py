@@ -19,7 +19,7 @@ from foretell.graph.scales import opening_times, record_start
 Distant = Literal["error", "keep", "drop"]
 
 _DATED_SPANS, _NUMBER_SPANS = 1, 100  # a gap of so many times the span before it is far
-_LEAST_SPAN = 100  # ticks
+_LEAST_SPAN, _LEAST_GAP = 100, 3  # ticks
 _PAST_SPANS = 3  # the same, for a date that has really come
 _YEAR = 360 * DAY
 _LONE, _AMONG = 0.02, 10  # one row, or this share, of at least so many
@@ -57,6 +57,11 @@ def screened(events: Events, distant: Distant, clock: Clock | None = None, histo
     raise error
 
 
+def close_by(ticks: Floats, history: History) -> bool:
+    """Whether the ticks are all within the history or just after it, so that there is nothing to screen."""
+    return bool(len(ticks)) and history.first <= ticks.min() and ticks.max() <= history.latest + _LEAST_GAP
+
+
 def far_ahead(ticks: Floats, clock: Clock, history: History | None) -> Bools:
     """Which ticks lie beyond a gap that is too long to be a pause. NaN is never far."""
     known = history is not None and history.latest > TIMELESS
@@ -68,7 +73,7 @@ def far_ahead(ticks: Floats, clock: Clock, history: History | None) -> Bools:
     times = np.unique(np.append(ahead, history.latest) if history and known else ahead[ahead >= start])
     gaps, spans = np.diff(times), np.maximum(times[:-1] - start, _LEAST_SPAN)
     long = gaps > (_DATED_SPANS if clock.dated else _NUMBER_SPANS) * spans
-    yearlong = gaps > max(_YEAR / clock.tick, 3) if clock.dated else np.zeros_like(long)
+    yearlong = gaps > max(_YEAR / clock.tick, _LEAST_GAP) if clock.dated else np.zeros_like(long)
     count = np.count_nonzero(~np.isnan(ticks))
     for gap in np.flatnonzero(long | yearlong).tolist():
         before, after = times[gap : gap + 2]

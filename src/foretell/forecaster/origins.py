@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import Array, Ints, grown, spans
+from foretell.base.arrays import Array, Ints, among, grown, spans
 from foretell.base.errors import ForetellError
 from foretell.data.events import KEPT, Events
 
 _EXACT = 2**53  # up to here, a float holds every whole number
-_UNSORTED = 1 << 15  # keys
+_UNSORTED = 1 << 12  # keys
 
 
 def origins_of(events: Events) -> pl.DataFrame:
@@ -62,16 +62,16 @@ class KeyIndex:
     """Finds events by the hashes of their keys. New ones are searched in turn until there are enough to sort."""
 
     def __init__(self) -> None:
-        self._hashes: Array = np.empty(0, np.uint64)
+        self._hashes: Array = np.empty(0, np.int64)
         self._numbers: Ints = np.empty(0, np.int32)
         self._size = self._sorted = 0
 
     def add(self, keys: pl.Series, first: int) -> None:
         """File the keys of the events that are numbered from `first`."""
-        given = np.flatnonzero(keys.is_not_null().to_numpy())
+        given = np.flatnonzero(keys.is_not_null().to_numpy()) if keys.has_nulls() else np.arange(len(keys))
         start, end = self._size, self._size + len(given)
         self._hashes, self._numbers = grown(self._hashes, end), grown(self._numbers, end)
-        self._hashes[start:end], self._numbers[start:end] = keys.hash().to_numpy()[given], first + given
+        self._hashes[start:end], self._numbers[start:end] = _hashes(keys), first + given
         self._size = end
         if end - self._sorted > _UNSORTED:
             order = np.argsort(self._hashes[:end], kind="stable")
@@ -79,7 +79,11 @@ class KeyIndex:
 
     def candidates(self, keys: pl.Series) -> Ints:
         """The numbers of all events that have one of `keys`, and once in a great while of another."""
-        wanted = np.unique(keys.drop_nulls().hash().to_numpy())
+        wanted = np.unique(_hashes(keys))
         low, high = (np.searchsorted(self._hashes[: self._sorted], wanted, side) for side in ("left", "right"))
-        recent = self._sorted + np.flatnonzero(np.isin(self._hashes[self._sorted : self._size], wanted))
+        recent = self._sorted + np.flatnonzero(among(self._hashes[self._sorted : self._size], wanted))
         return self._numbers[np.concatenate([spans(low, high - low), recent])]
+
+
+def _hashes(keys: pl.Series) -> Ints:
+    return np.array([hash(key) for key in keys.to_list() if key is not None], np.int64)

@@ -40,6 +40,15 @@ class Matches(NamedTuple):
         return Matches(np.where(self.found, self.number, other.number), self.equal | other.equal)
 
 
+def _in_turn(frame: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+    """With a `turn` that counts from 0 among the rows that agree in these columns."""
+    turn = np.zeros(frame.height, np.int64)
+    repeats = frame.select(~pl.struct(on).is_first_distinct()).to_series()
+    if repeats.any():
+        turn[repeats.to_numpy()] = 1 + frame.filter(repeats).select(pl.int_range(pl.len()).over(on)).to_series()
+    return frame.with_columns(turn=turn)
+
+
 class Batch:
     """Events in the store's ids and ticks, without any change to the store. A new name matches nothing."""
 
@@ -60,9 +69,9 @@ class Batch:
             matches.equal[rows] = pairs.select(pl.all_horizontal(same)).to_series().to_numpy()
         return matches
 
-    def by_content(self, open_rows: Bools, taken: Matches) -> Matches:
+    def by_content(self, taken: Matches) -> Matches:
         """Pair rows with stored events of the same names, time and set, one to one. Two different keys never pair."""
-        matches, chosen = Matches.none(self.rows.size), np.flatnonzero(open_rows & ~taken.found)
+        matches, chosen = Matches.none(self.rows.size), np.flatnonzero(~taken.found)
         if not len(numbers := self.alike(chosen)):
             return matches
         given, stored = self._frames(chosen, np.setdiff1d(numbers, taken.number))
@@ -75,8 +84,7 @@ class Batch:
                 on = [*self._identity, *details]
                 left = given.filter(~matches.found[given["number"].to_numpy()])
                 right = stored.filter(~np.isin(stored["number"].to_numpy(), matches.number))
-                turn = pl.int_range(pl.len()).over(on).alias("turn")
-                pairs = left.with_columns(turn).join(right.with_columns(turn), [*on, "turn"], nulls_equal=True)
+                pairs = _in_turn(left, on).join(_in_turn(right, on), [*on, "turn"], nulls_equal=True)
                 rows = pairs["number"].to_numpy()
                 matches.number[rows] = pairs["number_right"].to_numpy()
                 matches.equal[rows] = details == self._details
@@ -94,7 +102,7 @@ class Batch:
         return numbers[np.isin(self._triples(history.rows.take(numbers)), self._triples(rows))]
 
     @property
-    def lone(self) -> bool:
+    def _lone(self) -> bool:
         """Whether it is one event, perhaps several times over."""
         columns = self.rows if self._sets is None else (*self.rows, self._sets)
         return all((column == column[0]).all() for column in columns)
@@ -108,8 +116,8 @@ class Batch:
         found, time = matches.found, self.rows.time
         timed = found & (time > TIMELESS)
         stored = self.store.history.rows.take(self._at(time[timed]))
-        if not stored.size:
-            return found
+        if not stored.size or self._lone:
+            return found & ~timed
         times, matched = np.unique(time[timed], return_counts=True)
         whole = times[matched >= _NEARLY_ALL * np.unique(stored.time, return_counts=True)[1]]
         copies = self._copies(stored)

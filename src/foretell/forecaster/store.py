@@ -86,16 +86,17 @@ class EventStore(NameBook):
 
     def look_up(self, events: Events) -> Validation:
         """Rows of ids, with UNKNOWN for new names. Nothing changes."""
-        return self._ids(events, self._ticks(events))
+        return self._ids(events, self.ticks(events))
 
-    def append(self, events: Events, until: float | EllipsisType | None = ...) -> None:
+    def append(self, events: Events, until: float | EllipsisType | None = ..., ticks: Floats | None = None) -> None:
         """Add all of the true rows, whatever they overlap; or raise an error, even an interrupt, and add none.
 
         Args:
             until: As in `end_at`. If it is left out, a stated end stands unless the rows pass it.
+            ticks: What the method `ticks` gave for these rows, to save time.
         """
         events = events.true()
-        ticks, new, origins = self._ticks(events), self.unseen(events), origins_of(events)
+        ticks, new, origins = self.ticks(events) if ticks is None else ticks, self.unseen(events), origins_of(events)
         with self._all_or_nothing():
             history, before = self.history, self.history.until
             self.learn(new, events.labels)
@@ -113,7 +114,7 @@ class EventStore(NameBook):
 
     def check(self, events: Events) -> None:
         """Raise the error that `append` would raise, and change nothing."""
-        self._ticks(events := events.true())
+        self.ticks(events := events.true())
         self.unseen(events)
 
     @contextmanager
@@ -273,7 +274,7 @@ class EventStore(NameBook):
         zoned = self.clock.zone and isinstance(origins["time"].dtype, pl.Datetime)
         return origins.with_columns(pl.col("time").dt.convert_time_zone(self.clock.zone or "")) if zoned else origins
 
-    def _ticks(self, events: Events) -> Floats:
+    def ticks(self, events: Events) -> Floats:
         """The ticks of `events`, or an error if they do not go with the stored ones."""
         self.require_same_parts(events)
         require_same_kinds(events.table, self.schema)
@@ -284,7 +285,7 @@ class EventStore(NameBook):
         return ticks
 
     def _encode(self, events: Events, sort: bool = False) -> Validation:
-        ticks, new = self._ticks(events), self.unseen(events)
+        ticks, new = self.ticks(events), self.unseen(events)
         self.learn([(vocabulary, sorted(names)) for vocabulary, names in new] if sort else new, events.labels)
         return self._ids(events, ticks)
 

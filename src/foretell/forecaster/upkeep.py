@@ -127,7 +127,7 @@ class UpkeepMethods(FittedModel):
     def _carry_out(self, plan: Plan) -> None:
         if plan.only_adds:
             with self.lock.alone():
-                self.store.append(plan.added, plan.until)
+                self.store.append(plan.added, plan.until, plan.ticks)
                 self.last_change = plan.change
         else:
             self._become(carried_out(self, plan), plan.change)

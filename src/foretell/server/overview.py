@@ -47,6 +47,7 @@ def overview(service: Service) -> dict[str, Any]:
             "horizons": _horizons(model) if "when" in model.tasks else [],
             "busiest": _busiest(model, "subject") if store.has("subject") else [],
             "read_only": served.read_only,
+            "batch": served.batch,
             "unfolded": served.unfolded,
             "refit": service.refitter.report(),
             "problems": dict(service.problems),

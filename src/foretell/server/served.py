@@ -57,6 +57,11 @@ class ServedModel:
             warm_up(self._model)
             self._held = stack.pop_all()
 
+    @property
+    def batch(self) -> int:
+        """The number of the latest change."""
+        return 0 if self.read_only else self._mark.number
+
     def close(self) -> None:
         with self._writing, self._held:
             if not self.broken:

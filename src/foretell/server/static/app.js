@@ -80,7 +80,7 @@ function refresh(root) {
 }
 
 async function poll() {
-  const state = () => JSON.stringify([model.events, model.refit, model.problems, pulse.className]);
+  const state = () => JSON.stringify([model.events, model.batch, model.refit, model.problems, pulse.className]);
   const before = state();
   try {
     Object.assign(model, await get("model"));

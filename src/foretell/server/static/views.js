@@ -57,6 +57,7 @@ export function outlook(values) {
   const content = [
     h("h1", {}, "What to watch"),
     h("p.note", {}, `Each event's chance within ${horizonWords(values)}, beside its usual chance.`),
+    model.age && !time && h("p.note", {}, `The history ends ${model.age} ago. What happened since then is unknown.`),
     h("div.controls", {}, horizons(values)),
     h("div.controls", {},
       field("Order", h("select", { id: "by", onchange },
