@@ -2,6 +2,7 @@
 
 import copy
 import io
+import pickle
 import zipfile
 from collections import Counter
 
@@ -184,6 +185,7 @@ def test_a_name_that_came_after_the_fit_is_forgotten_without_a_refit():
     assert not any(word in unpacked(model) for word in (*PRIVATE, b"her doctor"))
     assert all(model.parts[name] is part for name, part in parts.items())
     assert_frame_equal(model.predict(**CALL), before)
+    assert b"Ann Lee" not in pickle.dumps(model)
 
 
 def test_forgetting_a_merged_name_forgets_what_its_earlier_form_taught():

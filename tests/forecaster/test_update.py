@@ -290,6 +290,7 @@ def test_events_without_an_object_or_a_subject(parts):
     assert (answer["subject"], answer["object"], answer["probability"] > 0.8) == (who.get("subject"), None, True)
     assert model.outlook(within="3d")["object"].to_list() == [None] * (6 if who else 1)
     assert model.timeline(**who, within="3d").answer["probability"][0] == answer["probability"]
+    assert model.explain(**who, within="3d").probability == pytest.approx(answer["probability"], abs=1e-4)
     assert model.refit().events.to_polars().select(parts).height == rows.height + 1
     with pytest.raises(ft.ForetellError, match="no objects"):
         model.next_set(subject="c1")

@@ -4,7 +4,6 @@ import asyncio
 import sqlite3
 import threading
 from contextlib import closing
-from pathlib import PureWindowsPath
 
 import polars as pl
 import pytest
@@ -12,7 +11,7 @@ import pytest
 import foretell as ft
 from foretell.server import limits
 from foretell.server.refit import Refitter
-from foretell.storage.log import log_path, uri_of
+from foretell.storage.log import log_path
 from tests import samples
 from tests.forecaster.test_revising import unpacked
 from tests.server.talking import call, event, eventually, post, size
@@ -120,11 +119,6 @@ def test_a_log_of_the_first_release_goes_on(served, path, client, tmp_path):
     with served(old) as other:
         post(other, event("b"), until=66)
         assert (posted(old), ft.load(old).until) == (["a", "b"], 66)
-
-
-def test_a_unc_path_has_no_host_in_its_uri():
-    assert uri_of(PureWindowsPath(r"\\files\team\m.sqlite")) == "file:////files/team/m.sqlite"
-    assert uri_of(PureWindowsPath(r"C:\m.sqlite")) == "file:///C:/m.sqlite"
 
 
 async def status_of(client, name, *messages):

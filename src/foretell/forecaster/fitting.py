@@ -60,8 +60,8 @@ def fit_parts(
                 answered.update(entry.tasks)
             except Unsupported as reason:
                 obstacles = dict.fromkeys(entry.tasks, str(reason)) | obstacles
-    senseless = () if store.has("object") or store.has("subject") else ("predict",)
-    obstacles |= dict.fromkeys(senseless, "Its events have no objects. Ask `when` or `outlook`.")
+    senseless = () if store.has("subject") or store.has_relations else ("predict",)
+    obstacles |= dict.fromkeys(senseless, "Its events have nothing but a time. Ask `when` or `outlook`.")
     return FittedParts(parts, obstacles, senseless)
 
 

@@ -60,7 +60,8 @@ class Forecaster(
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle or a copy is made by way of the model file, so later releases open it too."""
         self.save(content := io.BytesIO())
-        return _unpickle, (content.getvalue(),), {"forgotten": self.forgotten}
+        # A copy has to know that names were forgotten, but must not hold them.
+        return _unpickle, (content.getvalue(),), {"forgotten": ("",) * len(self.forgotten)}
 
     def search(self, text: str, k: int = 10, side: Side = "subject") -> pl.DataFrame:
         """The `name` and `label` of up to `k` known entities (or relations) that hold or resemble `text`."""

@@ -7,12 +7,13 @@ import shutil
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from foretell.base.errors import ForetellError
+from foretell.base.files import sqlite_uri
 from foretell.data.events import Events
 
 KEPT_RECEIPTS = 1_000_000
@@ -63,12 +64,6 @@ def log_path(model: str | os.PathLike[str]) -> Path:
     return target.with_name(f"{target.name}.sqlite")
 
 
-def uri_of(path: PurePath) -> str:
-    """SQLite takes no host in a URI, so the server of a UNC path has to be part of the path."""
-    uri = path.as_uri()
-    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
-
-
 class EventLog:
     """One thread at a time may use it. Opened for reading, it shows the log as of one moment."""
 
@@ -78,7 +73,7 @@ class EventLog:
             if write and not self.path.exists():
                 self.path.touch()
                 shutil.copymode(Path(model).expanduser(), self.path)
-            address = f"{uri_of(self.path)}?mode={'rw' if write else 'ro'}"
+            address = sqlite_uri(self.path, "rw" if write else "ro")
             self._database = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
             try:
                 if write:
