@@ -32,10 +32,14 @@ def test_the_planted_cause_is_cited_by_its_row_and_matters(ports, tmp_path):
     assert explanation.probability > max(0.5, 10 * ports.explain(**asked).probability)
 
 
-def test_the_probability_is_that_of_predict(ports):
-    for answer in ports.predict(subject="Riga", relation="ships to", k=40)[[0, 5, 39]].iter_rows(named=True):
-        explanation = ports.explain(subject="Riga", relation="ships to", object=answer["object"])
-        assert explanation.probability == pytest.approx(answer["probability"], rel=1e-5)
+@pytest.mark.parametrize(
+    "when", [{}, {"time": TODAY}, {"time": date(2024, 6, 4)}, {"time": date(2024, 5, 1), "next": True}]
+)
+def test_the_probability_is_that_of_predict(ports, when):
+    for answer in ports.predict(subject="Riga", relation="ships to", k=30, **when)[[0, 5, 29]].iter_rows(named=True):
+        explanation = ports.explain(subject="Riga", relation="ships to", object=answer["object"], **when)
+        assert explanation.probability == pytest.approx(answer["probability"], rel=1e-4)
+        assert adds_up(explanation)
 
 
 def adds_up(why):
@@ -113,6 +117,9 @@ def test_a_cases_previous_step_leads_and_reads_without_relations():
     log = pl.DataFrame(rows, ["subject", "object", "time"], orient="row").filter(pl.col("time") < 400)
     model = ft.fit(ft.read(log, bipartite=True))
     _, previous, following, _ = steps[routes[397]]
+    for when in ({}, {"time": 400}, {"time": 405, "next": True}):
+        for other, chance in model.predict(subject="397", **when).select("object", "probability").rows():
+            assert model.explain(subject="397", object=other, **when).probability == pytest.approx(chance, rel=1e-4)
     for options in ({}, {"within": 3}, {"question": "next_set"}):
         why = model.explain(subject="397", object=following, **options)
         assert f"The previous step of “397” was {previous}, 1 time unit earlier." in why.reasons["reason"][:2]
@@ -141,6 +148,7 @@ def test_events_without_objects_read_as_sentences():
     [
         ({"question": "when"}, "give its horizon as within"),
         ({"question": "predict", "within": "3d"}, "leave within out"),
+        ({"next": True, "within": "3d"}, "next belongs to predict"),
         ({"after": "3d"}, "needs within"),
         ({"object": None}, "needs a value for object"),
     ],

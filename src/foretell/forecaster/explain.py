@@ -66,10 +66,10 @@ class ExplainMethods(TimingMethods):
             next: Explain the chance that `predict` gives with `next`, as it does without a `time`.
             within: Explain the chance that `when` and `outlook` give for this horizon. The object may be left open.
             question: The answer to explain. By default "when" if there is a horizon, and otherwise the first that
-                the model has of "predict" and "next_set".
+                the model has of "predict" and "next_set". On each subject's own clock, "next_set" comes first.
         """
         self.answerer("explain")
-        task, store = self._explained(question, within, after), self.store
+        task, store = self._explained(question, next, within, after), self.store
         asked = resolve_one(store, subject, relation, object, time, unknown)
         needed = {"predict": ("relation", "object"), "when": ("relation",), "next_set": ("object",)}[task]
         asked.require("subject", *needed)  # type: ignore[arg-type]
@@ -104,10 +104,10 @@ class ExplainMethods(TimingMethods):
             paths=_paths(store, found.paths, cited),
         )
 
-    def _explained(self, question: str | None, within: Duration | None, after: Duration) -> str:
+    def _explained(self, question: str | None, upcoming: bool, within: Duration | None, after: Duration) -> str:
         """The question whose answer is explained."""
-        usual = ("next_set",) if self.store.history.kind == "sequences" else ("predict", "next_set")
-        able = (task for task in usual if task in self.tasks)
+        sets_first = self.store.history.kind == "sequences" and not upcoming
+        able = (task for task in ("predict", "next_set")[:: -1 if sets_first else 1] if task in self.tasks)
         task = choose("question", question or ("when" if within is not None else next(able, "when")), _QUESTIONS)
         if within is None and not self.store.has("object"):
             raise ForetellError(
@@ -117,6 +117,8 @@ class ExplainMethods(TimingMethods):
             raise ForetellError("To explain the answer of when, give its horizon as within.", "within")
         if task != "when" and within is not None:
             raise ForetellError(f"The answer of {task} has no horizon, so leave within out.", "within")
+        if task != "predict" and upcoming:
+            raise ForetellError(f"next belongs to predict, and not to {task}.", "next")
         if task != "when" and after:
             raise ForetellError("after moves a window ahead, so it needs within.", "after")
         self.answerer(task)

@@ -55,6 +55,13 @@ def test_an_explanation_cites_the_event_that_points_to_the_item(model):
     assert why.events.select("subject", "object", "time").row(0) == ("ann", "printer", 2)
 
 
+def test_the_next_single_item_is_explained_with_the_chance_of_predict():
+    model = ft.fit(baskets.read(baskets.shoppers(30), "subject"), tasks=["predict"])
+    subject = model.events.to_polars()["subject"][0]
+    for item, expected in model.predict(subject=subject, k=3).select("object", "probability").rows():
+        assert model.explain(subject=subject, object=item, next=True).probability == pytest.approx(expected, rel=1e-4)
+
+
 def test_an_explanation_of_a_habit_counts_its_sets(model):
     why = model.explain(subject="bob", object="staple3")
     assert "staple3 was in 3 of bob's last 3 sets" in why.reasons["reason"][0]
