@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import BinaryIO
-from urllib.parse import quote
 
 from foretell.base.errors import ForetellError
 
@@ -59,6 +58,6 @@ def _sync_folder(folder: Path) -> None:
 
 
 def sqlite_uri(path: PurePath, mode: str) -> str:
-    """The URI with which SQLite opens a file. `as_uri` would make a UNC path's server a host, which SQLite refuses."""
-    text = (path.absolute() if isinstance(path, Path) else path).as_posix()
-    return f"file://{'' if text.startswith('/') else '/'}{quote(os.fsencode(text), safe='/:')}?mode={mode}"
+    """SQLite takes no host in a URI, so the server of a UNC path has to be part of the path."""
+    uri = path.as_uri()
+    return f"{uri if uri.startswith('file:///') else uri.replace('file://', 'file:////', 1)}?mode={mode}"

@@ -31,7 +31,6 @@ def inspect(data: opt.Sources, reader: ReadingFlags, output: opt.Output = opt.Fo
 def _show_columns(data: list[str], reader: ReadingFlags, output: opt.Format) -> None:
     from rich.console import Group
 
-    from foretell.data.reading.files import redacted
     from foretell.data.reading.suggestion import preview
     from foretell.data.summary import examples
     from foretell.results.text import printable, table
@@ -43,7 +42,7 @@ def _show_columns(data: list[str], reader: ReadingFlags, output: opt.Format) -> 
     if output != opt.Format.table:
         return
     flags = ReadingFlags({**found.suggested, **reader.options})
-    command = shlex.join(["foretell", "inspect", *map(redacted, data), *flags.as_arguments()])
+    command = shlex.join(["foretell", "inspect", *data, *flags.as_arguments()])
     advice = ["Say which is which, with --subject, --object and --time."]
     if found.suggested:
         result = ["It gives rows such as these:", *(f"  {line}" for line in shown)] if shown else [found.question]

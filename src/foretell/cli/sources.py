@@ -27,6 +27,8 @@ class ReadingFlags:
 
     options: Mapping[str, Any] = field(default_factory=dict)
     """Keywords of `read`."""
+    addresses: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Addresses with their passwords, by the form without one in which a command gets them."""
 
     def events(self, paths: Sequence[str], like: Mapping[str, Any] | None = None) -> "Events":
         """Files, patterns, folders and data sets as one table. Flags override `like`; see `as_events`."""
@@ -61,6 +63,8 @@ class ReadingFlags:
         def source(path: str) -> Any:
             if path == "-":
                 return sys.stdin.buffer
+            if path in self.addresses:
+                return self.addresses[path]
             named = path.lower() in datasets.names() and not os.path.exists(path)  # noqa: PTH110
             return datasets.load(path) if named else path
 
@@ -76,6 +80,16 @@ def _annotation(option: Parameter) -> Any:
     return Annotated[kinds.get(option.annotation, str) | None, how]
 
 
+def _without_password(argument: Any, addresses: dict[str, str]) -> Any:
+    """So that no command can print one, or put one into a report's title."""
+    if not (isinstance(argument, str) and "://" in argument):
+        return argument
+    from foretell.data.reading.files import redacted
+
+    addresses[redacted(argument)] = argument
+    return redacted(argument)
+
+
 def reads_events(command: Callable[..., None]) -> Callable[..., None]:
     """Replace a command's parameter `reader: ReadingFlags` by the reading flags."""
     # The prefix keeps these apart from the command's own parameters.
@@ -86,7 +100,11 @@ def reads_events(command: Callable[..., None]) -> Callable[..., None]:
         given = {name.removeprefix("reading_"): values.pop(name) for name in flags}
         # An empty column, as in --time "", is the command line's way of saying False.
         options = {name: False if value == "" else value for name, value in given.items() if value not in (None, [])}
-        command(**values, reader=ReadingFlags(options))
+        addresses: dict[str, str] = {}
+        for name, value in values.items():
+            if isinstance(value, list):
+                values[name] = [_without_password(item, addresses) for item in value]
+        command(**values, reader=ReadingFlags(options, addresses))
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reader"]
     declared = [(p.name, p.annotation, REQUIRED if p.default is p.empty else p.default) for p in own]

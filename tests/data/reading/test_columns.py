@@ -26,6 +26,18 @@ def test_the_last_row_of_a_key_wins(write):
         ft.read(write(ORDERS + ",cy,2024-01-03,7,shop,1\n"), **MAPPING, key="id")
 
 
+def test_keys_that_passed_through_floats_are_the_same_keys():
+    assert ft.read({"time": 1, "id": ["7.0", "10.0"]}, key="id").table["key"].to_list() == ["7", "10"]
+    assert ft.read({"time": 1, "id": ["7.0", "7"]}, key="id").table["key"].to_list() == ["7.0", "7"]
+
+
+def test_points_that_may_mark_thousands_are_pointed_out(caplog):
+    ft.read({"time": 1, "amount": ["1.200", "0.950"]}, columns="amount")
+    assert not caplog.text
+    ft.read({"time": 1, "amount": ["1.200", "950"]}, columns="amount")
+    assert "may mark thousands" in caplog.text
+
+
 def test_a_column_called_key_is_not_taken_unasked():
     assert len(ft.read({"subject": ["a", "b"], "object": "c", "key": 1})) == 2
 
@@ -49,7 +61,15 @@ def test_a_kept_column_keeps_its_kind(write):
 
 
 @pytest.mark.parametrize(
-    "cells", [["1234.5", "2"], ["1,234.50", "2"], ["1.234,50", "2,00"], ["$1,234.50", "$2"], ["1234,5 €", " 2 €"]]
+    "cells",
+    [
+        ["1234.5", "2"],
+        ["1,234.50", "2"],
+        ["1.234,50", "2,00"],
+        ["$1,234.50", "$2"],
+        ["1 234,5 €", " 2 €"],
+        ["1'234.5", "２"],
+    ],
 )
 def test_amounts_as_spreadsheets_write_them(cells):
     events = ft.read({"time": 1, "amount": [*cells, "NA"]}, columns="amount")

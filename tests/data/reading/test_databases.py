@@ -139,6 +139,10 @@ def test_a_password_is_never_stored_or_printed(postgres, cli):
     result = cli("inspect", postgres, "--query", QUERY)
     assert "--subject customer" in result.out
     said += [result.out, result.err]
+    many = "SELECT n % 3 AS subject, n % 5 + 9 AS object, n AS time FROM generate_series(1, 200) AS n"
+    result = cli("backtest", f"{postgres}?password={ENCODED}", "--query", many, "--model", "recency", "-f", "json")
+    assert result.code == 0
+    said += [result.out, result.err]
     wrong = [
         postgres.replace(ENCODED, "s3cr-wrong"),
         postgres.replace(ENCODED, PASSWORD),

@@ -1,9 +1,8 @@
-"""Giving a sheet's columns their roles, and making `Events` of its rows."""
+"""Making `Events` of a sheet's rows."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +10,12 @@ import polars as pl
 
 from foretell.base.errors import ForetellError
 from foretell.data.events import COLUMNS, KEPT, NAMES, Events
-from foretell.data.reading.conventions import QUANTITIES, TIMES, words
+from foretell.data.reading.conventions import QUANTITIES
 from foretell.data.reading.names import as_name, as_names, tidy
-from foretell.data.reading.numbers import amounts
+from foretell.data.reading.numbers import amounts, may_mark_thousands
 from foretell.data.reading.options import MAPPED, ROLES, Options
 from foretell.data.reading.patterns import has_clock
-from foretell.data.reading.presets import OPTIONAL_TIME
+from foretell.data.reading.roles import find_roles
 from foretell.data.reading.sheet import BadValue, Sheet, key, nulls, repeated
 from foretell.data.reading.times import Parsed, parse_column
 
@@ -54,7 +53,7 @@ class Draft:
 
 def draft(sheet: Sheet, options: Options, beside: bool = False) -> Draft:
     """With `beside`, other sources have the times, so this one may be facts without a time column."""
-    positions = _positions(sheet, options, beside)
+    positions = find_roles(sheet, options, beside)
     if quantities := [at for at, name in enumerate(sheet.columns) if key(name) in QUANTITIES]:
         positions["quantity"] = quantities[0]
     try:
@@ -102,22 +101,33 @@ def finish(draft: Draft, **settled: Any) -> Events:
             _settle_timeless(draft)
     if "label" in draft.columns:
         _read_truth(draft)
-    columns, count = draft.columns, len(draft.rows)
-    table = {role: columns.get(role) for role in COLUMNS}
-    for role in ("subject", "object"):
-        if table[role] is None:
-            table[role] = repeated(None, count)
-            found |= {role: False, "bipartite": True, "undirected": None}
-    if table["relation"] is None:
-        constant = options.constant_relation and options.constant_relation.replace("{file}", _stem(sheet))
-        table["relation"] = repeated(as_name(constant), count)
-    if table["time"] is None or table["time"].null_count() == count:
-        table["time"] = nulls(count)
+    table = _table(draft, options)
+    if table["time"].dtype == pl.Null:
         found.pop("time", None)
+    for end in {"subject", "object"} - draft.columns.keys():
+        found |= {end: False, "bipartite": True, "undirected": None}
+        options = replace(options, bipartite=True, undirected=False)
+    # A later file need not have the columns that were taken only because of their names, and needs its own year.
+    found = {name: value for name, value in found.items() if name not in ("set", "label") or options.names(name)}
+    read = {name: value for name, value in (options.as_json() | found | {"year": None}).items() if value is not None}
+    labels = _labels(draft.columns) if sheet.labels is None else sheet.labels
+    return Events(table, options.layout, labels, read, (*sheet.notes, *sheet.warnings), dict(sheet.skipped))
+
+
+def _table(draft: Draft, options: Options) -> pl.DataFrame:
+    sheet, columns, count = draft.sheet, draft.columns, len(draft.rows)
+    constant = options.constant_relation and options.constant_relation.replace("{file}", _stem(sheet))
+    table = {role: columns.get(role, repeated(None, count)) for role in COLUMNS}
+    if "relation" not in columns:
+        table["relation"] = repeated(as_name(constant), count)
+    if not table["time"].count():
+        table["time"] = nulls(count)
     table["row"] = draft.rows
     if sheet.file:
         table["file"] = repeated(sheet.file, count, pl.Categorical)
     table |= {role: columns[role].cast(pl.String) for role in ("set", "key") if role in columns}
+    if "key" in table and table["key"].str.contains(r"^\d+\.0$").all():
+        table["key"] = table["key"].str.strip_suffix(".0")  # so that an export by way of floats repeats no event
     if "label" in columns:
         table["label"] = columns["label"]
     for name, kind in options.kept.items():
@@ -126,18 +136,15 @@ def finish(draft: Draft, **settled: Any) -> Events:
             if kind == "category" or _has_missing(values, options):
                 values = tidy(values, sheet.escaped, options.missing).cast(pl.String)
             table[KEPT + name] = values if kind == "category" else amounts(values, name)
-    # A later file need not have the columns that were taken only because of their names.
-    found = {name: value for name, value in found.items() if name not in ("set", "label") or options.names(name)}
-    labels = _labels(columns) if sheet.labels is None else sheet.labels
-    # Next year's file needs its own year.
-    read = {name: value for name, value in (options.as_json() | found | {"year": None}).items() if value is not None}
-    layout = options.layout if "object" in columns else replace(options.layout, bipartite=True, undirected=False)
-    return Events(pl.DataFrame(table), layout, labels, read, (*sheet.notes, *sheet.warnings), dict(sheet.skipped))
+        if kind == "number" and may_mark_thousands(values):
+            sheet.warnings.append(f"The points in {name!r} are read as decimal points, though they may mark thousands.")
+    return pl.DataFrame(table)
 
 
 def _times(draft: Draft, options: Options) -> Parsed:
     times, clock = draft.columns["time"], draft.columns.get("time_of_day")
-    options = replace(options, unit=draft.sheet.serial_unit) if options.unit == "excel" else options  # type: ignore[arg-type]
+    if options.unit == "excel" and draft.sheet.from_1904:
+        options = replace(options, unit="excel1904")
     with draft.locating("time"):
         times = tidy(times, missing=options.missing) if _has_missing(times, options) else times
         if clock is None:
@@ -155,72 +162,6 @@ def _times(draft: Draft, options: Options) -> Parsed:
         with replace(draft, columns={"time_of_day": joined}).locating("time_of_day"):
             raise error from None
     return Parsed(parsed.times, {**days.found, **parsed.found}, days.note or parsed.note)
-
-
-def _positions(sheet: Sheet, options: Options, beside: bool) -> dict[str, int]:
-    positions = {}
-    for role in MAPPED:
-        if options.names(role):
-            position = sheet.find(getattr(options, role))
-            if position is None and role == "key" and options.subject in ("subject", False):
-                position = sheet.find("key")  # a table with the standard names
-            if position is not None:
-                positions[role] = position
-            elif role != "time":
-                raise sheet.missing(role, getattr(options, role))
-    for name in options.kept:
-        if (position := sheet.find(name)) is None:
-            raise sheet.missing("columns", name)
-        positions[KEPT + name] = position
-    for role in ROLES:
-        if getattr(options, role) is None and not (role == "relation" and options.constant_relation):
-            position = sheet.find(role)
-            if position is not None and position not in positions.values():
-                positions[role] = position
-    if options.subject is False:
-        positions.pop("object", None)
-    if clashes := [name for name in options.kept if name in (*COLUMNS, *positions)]:
-        raise ForetellError(
-            f"A kept column cannot be called {clashes[0]!r}. Give its position, or rename it.", "columns"
-        )
-    if "subject" not in positions or "object" not in positions:
-        _check_ends(sheet, options, positions)
-    elif positions["subject"] == positions["object"]:
-        raise ForetellError(f"The subject and the object are the same column, {sheet.name_of(positions['object'])!r}.")
-    elif "time" not in positions and options.time is not False:
-        _check_timeless(sheet, options, positions, beside)
-    return {role: positions[role] for role in (*MAPPED, *positions) if role in positions}
-
-
-def _check_ends(sheet: Sheet, options: Options, positions: dict[str, int]) -> None:
-    """Events may lack an object, or a subject too, where it is plain that no column was overlooked."""
-    others = [key(name) for position, name in enumerate(sheet.columns) if position not in positions.values()]
-    timed = "time" in positions or options.names("time")
-    for role in ("subject", "object"):
-        if role in positions or getattr(options, role) is False or options.subject is False:
-            continue
-        meant = role == "object" and options.names("subject") and not get_close_matches(role, others, cutoff=0.8)
-        if not timed or (role == "subject" and "object" in positions) or (others and not meant):
-            advice = f" Say which is the {role} with {role}=, or pass {role}=False if there is none."
-            raise sheet.missing(role, role, advice)
-    if "time" not in positions:
-        raise sheet.missing("time", options.time if options.names("time") else "time")  # type: ignore[arg-type]
-
-
-def _check_timeless(sheet: Sheet, options: Options, positions: dict[str, int], beside: bool) -> None:
-    """A source without the time column holds facts, unless its times may just go by another name."""
-    others = [name for position, name in enumerate(sheet.columns) if position not in positions.values()]
-    likely = [name for name in others if set(words(name)) & set(TIMES.split())]
-    if options.names("time"):
-        if options.facts and beside:
-            return
-        if options.preset in OPTIONAL_TIME or (beside and not others):
-            sheet.warnings.append(f"{sheet.title} has no time column, so its rows are read as facts.")
-            return
-        advice = " If it holds facts without a time, pass facts=True." if beside else ""
-        raise sheet.missing("time", options.time or 0, advice)
-    if likely and not options.facts:
-        sheet.warnings.append(f"The rows are read as facts without a time. For events, pass time={likely[0]!r}.")
 
 
 def _point_out_returns(draft: Draft) -> None:
@@ -247,7 +188,7 @@ def _is_truth(draft: Draft) -> bool:
     values = draft.columns["label"]
     times = draft.columns.get("time")
     timed = times is not None and times.null_count() < len(times)
-    if values.dtype.is_nested() or (timed and not all(name.lower() in ROLES for name in draft.sheet.columns)):
+    if values.dtype.is_nested() or (timed and not _all_standard(draft)):
         return False
     texts = _truth_words(values).drop_nulls()
     return 2 * texts.is_in(list(_TRUTH if timed else _LOOSE_TRUTH)).sum() > len(texts)
@@ -289,6 +230,10 @@ def _is_own(sheet: Sheet) -> bool:
     return not sheet.gridded and sheet.columns[:4] == list(COLUMNS)
 
 
+def _all_standard(draft: Draft) -> bool:
+    return set(map(key, draft.sheet.columns)) <= {*ROLES, "key", *map(key, draft.options.kept)}
+
+
 def _has_missing(times: pl.Series, options: Options) -> bool:
     return bool(options.missing) and times.dtype in (pl.String, pl.Categorical)
 
@@ -300,7 +245,7 @@ def _may_be_serial(times: pl.Series, column: str | int) -> bool:
 def _settle_timeless(draft: Draft) -> None:
     """Rows with an empty time are skipped, unless they are meant as facts."""
     sheet, options, timeless = draft.sheet, draft.options, draft.columns["time"].is_null()
-    own = _is_own(sheet) and set(sheet.columns) <= {*ROLES, "key", *options.kept}
+    own = _is_own(sheet) and _all_standard(draft)
     if "object" in draft.columns and (options.facts or own or (timeless.all() and not options.names("time"))):
         if not timeless.all() and sheet.implied is None:
             sheet.warnings.append(f"{int(timeless.sum()):,} rows have no time, and are read as facts.")

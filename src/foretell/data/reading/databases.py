@@ -80,7 +80,7 @@ def _quoted(name: str) -> str:
 
 def _connect(file: File, kind: str) -> Any:
     if kind == "SQLite":
-        connection = sqlite3.connect(sqlite_uri(file.path, "ro"), uri=True)
+        connection = sqlite3.connect(sqlite_uri(file.path.absolute(), "ro"), uri=True)
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # which would let a query write other files
         return connection
     require_extra("sql", "A DuckDB file")

@@ -13,7 +13,8 @@ NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "null", "NULL",
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+|\d{1,3}(,\d{3})+(\.\d+)?)([eE][-+]?\d+)?", re.ASCII)
 
 _CURRENCY = r"\s*\p{Sc}\s*"
-_AMOUNT = r"^[-+(]?\s*\p{Sc}?\s*-?[.,]?[0-9][0-9.,' ]*([eE][-+]?[0-9]+)?(\p{Sc}|%|\))?$"
+_AMOUNT = r"^[-+(]?\s*\p{Sc}?\s*-?[.,]?[0-9][0-9.,'’\s]*([eE][-+]?[0-9]+)?(\p{Sc}|%|\))?$"
+_SPACED = r"^[-+]?\d{1,3}([ '’]\d{3})+([.,]\d+)?$"
 _SAMPLE = 10_000
 
 
@@ -49,7 +50,11 @@ def kind_of(parts: Sequence[pl.Series]) -> str | None:
     if texts.is_empty():
         return "category" if len(samples) < len(parts) else None
     coded = texts.str.contains(r"^0[0-9]+$").any()  # such as postcodes
-    return "number" if 2 * texts.str.contains(_AMOUNT).sum() >= len(texts) and not coded else "category"
+    return (
+        "number"
+        if 2 * texts.str.normalize("NFKC").str.contains(_AMOUNT).sum() >= len(texts) and not coded
+        else "category"
+    )
 
 
 def amounts(values: pl.Series, name: str) -> pl.Series:
@@ -63,11 +68,21 @@ def amounts(values: pl.Series, name: str) -> pl.Series:
     return values
 
 
+def may_mark_thousands(values: pl.Series) -> bool:
+    """Whether a column of text is all like 950 and 1.200, as whole amounts are written in much of Europe."""
+    if values.dtype not in (pl.String, pl.Categorical):
+        return False
+    texts = values.drop_nulls().head(_SAMPLE).cast(pl.String)
+    dotted = texts.str.contains(r"^-?[1-9]\d{0,2}\.\d{3}$")
+    return dotted.any() and (dotted | texts.str.contains(r"^-?\d{0,3}$")).all()
+
+
 def _written(values: pl.Series, name: str) -> pl.Series:
     texts = as_names(values).replace(list(NO_VALUE), None)
     signs = texts.str.extract(r"(\p{Sc})")
     refuse(texts, signs != (signs.first(ignore_nulls=True) or ""), "is in another currency than the amounts before it.")
-    bare = texts.str.replace(_CURRENCY, "")
+    bare = texts.str.normalize("NFKC").str.replace(_CURRENCY, "")
+    bare = bare.zip_with(~bare.str.contains(_SPACED).fill_null(False), bare.str.replace_all("[ '’]", ""))
     try:
         return as_numbers(bare, f". If the column is a category, say so: columns=['{name}:category'].")
     except BadValue as error:

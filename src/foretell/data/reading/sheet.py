@@ -85,8 +85,8 @@ class Sheet:
     """Where the format itself says which column is which, the other options that it implies."""
     usual: Mapping[str, Any] = field(default_factory=dict)
     """The options by which the format is read, unless others are given."""
-    serial_unit: str = "excel"
-    """What a workbook's serial dates count from."""
+    from_1904: bool = False
+    """A workbook whose serial dates count from 1904."""
 
     @property
     def title(self) -> str:

@@ -41,7 +41,7 @@ def workbook_sheet(file: File, options: Options) -> Sheet:
 
     notes = start.notes + [f"Of {len(book.sheet_names)} sheets, {name!r} is read."] * (title != file.name)
     sheet = Sheet(start.columns or [""] * frame.width, fetch, title, gridded=True, notes=notes, skipped=start.skipped)
-    sheet.serial_unit = "excel1904" if late else "excel"
+    sheet.from_1904 = late
     return sheet
 
 
