@@ -18,7 +18,7 @@ from tests.conformance.questions import about, answers, ask, names_an_entity, ta
 from tests.conformance.worlds import KINDS, WORLDS
 from tests.samples import DAYS
 
-TIME_COLUMNS = ("time", "median", "low", "high", "expected", "within", "start", "end")
+TIME_COLUMNS = ("time", "median", "low", "high", "expected", "within", "start", "end", "until")
 TIMED = [fit for fit in IN_DEPTH if fit.world.kind != "facts"]
 WITHOUT_CASES = {
     Fit("evcbr", "bipartite"): "There is no past case",  # no object has properties of its own

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 import foretell as ft
 from foretell.base.errors import Unsupported
+from foretell.forecaster.changes import plan_update
 from foretell.forecaster.forecaster import load_and_keep
 from foretell.models.evidence.timing.part import TimingEvidence
 from foretell.server.served import ServedModel
@@ -143,7 +144,7 @@ def test_the_service_saves_the_refit_as_it_starts(logged, tmp_path, monkeypatch)
     samples.fitted("frequency").save(path := tmp_path / "model")
     if logged:
         served = ServedModel(path)
-        served.post(ft.read(NEWER))
+        served.post(lambda model: plan_update(model.store, ft.read(NEWER)))
         monkeypatch.setattr(served, "checkpoint", lambda: 0)  # as if it were killed
         served.close()
     rewritten(path, lambda archive: archive.header["parts"]["sets"].update(revision=0))
