@@ -111,6 +111,7 @@ def test_events_without_an_object_or_a_subject(write):
         ("customer,day", {"time": "day"}, None, "subject"),
         ("customer,day", {"subject": "customer", "time": "date"}, None, "date"),
         ("subject,time", {}, {}, "object"),
+        ("subject,time", {}, MAPPING | {"object": False, "key": "id"}, "id"),
         ("customer,day", {}, MAPPING | {"object": "item"}, "item"),
     ],
 )

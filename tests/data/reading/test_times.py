@@ -60,6 +60,7 @@ def times(values, **options):
         ),
         ("[24/Oct/2019:14:30:00 +0000]", datetime(2019, 10, 24, 14, 30, tzinfo=UTC)),
         ("2019-10-24 14:30:00 +0200 CEST", datetime(2019, 10, 24, 12, 30, tzinfo=UTC)),
+        ("24OCT19:14:30:00", datetime(2019, 10, 24, 14, 30)),
         ("201910", date(2019, 10, 1)),
         ("1700000001", 1_700_000_001),
         ("1700000000123456789", 1_700_000_000_123_456_789),
@@ -217,7 +218,7 @@ def test_a_format_means_what_strptime_means(pattern):
         ("14-SEP-21", "%d-%b-%Y", "does not fit"),
         ("14-09-21", "%d-%m-%Y", "does not fit"),
         ("14/09", "%d/%m", "has no year"),
-        ("2024-09-14", "%Y-%M-%d", "lacks %m"),
+        ("2024/09/14", "%Y/%M/%d", "lacks %m"),
         ("14.9.2024 5:00", "%d.%m.%Y %I:%M", "lacks %p"),
         ("2024 Q1", "%Y Q%q", "Cannot use"),
     ],
@@ -225,6 +226,11 @@ def test_a_format_means_what_strptime_means(pattern):
 def test_a_format_that_would_misread_is_refused(text, pattern, message):
     with pytest.raises(ft.ForetellError, match=message):
         times([text], time_format=pattern)
+
+
+@pytest.mark.parametrize(("text", "pattern"), [("90", "%s"), ("01/01/70 0:01:30.000Z", "%D %-H:%M:%S%.3f%:z")])
+def test_the_shorthands_of_strftime(text, pattern):
+    assert times([text], time_format=pattern) == [datetime.fromtimestamp(90, UTC)]
 
 
 def test_a_zones_short_name_needs_its_full_one():

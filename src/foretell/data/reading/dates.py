@@ -35,13 +35,14 @@ _STYLES = (
     rf"{_DAY}[-/. ]*{_MONTH}(?P<year>)",
 )
 _PATTERNS = {style: re.compile(f"^{style}{_CLOCK}$") for style in _STYLES}
-# What logs and mail add: brackets, a weekday, a zone's name after its offset, and a year that comes last.
+# What logs and mail add: brackets, a weekday, a zone's name after its offset, a year that comes last, and a colon
+# before the time of day.
 _REWRITES = (
     (r"^\[|\]$| \([a-z ]+\)$", ""),
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +", ""),
     (r"( [-+][0-9]{4}) [a-z]{3,5}$", r"\1"),
     (r"^([a-z]+ +[0-9]+) ([0-9]+:.*?) ([0-9]{4})( .*|)$", r"\1 \3 \2\4"),
-    (r"^([^:]*[0-9]{4}|[0-9]{4}-[0-9]+-[0-9]+):([0-9]{2}:)", r"\1 \2"),
+    (r"^([^:]*[0-9]{4}|[0-9]+[-/.]?(?:[0-9]+|[a-z]{3,})[-/.]?[0-9]+):([0-9]{2}:)", r"\1 \2"),
 )
 _CODES = {"year": "%Y", "month": "%m", "day": "%d", "hour": "%H", "minute": "%M", "second": "%S", "fraction": "%f"}
 _MAX_OFFSET = 18 * 60  # minutes

@@ -10,7 +10,7 @@ from foretell.data.reading.dates import Written, all_parsed, years
 from foretell.data.reading.sheet import BadValue
 
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y", "%e": "%d", "%h": "%b"}
-_SHORTHANDS |= {"%k": "%H", "%l": "%I", "%.f": ".%f", "%:z": "%z"}
+_SHORTHANDS |= {"%k": "%H", "%l": "%I", "%.f": ".%f", "%:z": "%z", "%+": "%Y-%m-%dT%H:%M:%S%z"}
 _NUMERIC = re.compile(r"%[Ymd](?:[-/.]%[Ymd]){2}(?:[ T]%H:%M(?::%S(?:\.%f)?)?)?")
 _LEAP_YEAR = 2000
 
@@ -21,7 +21,9 @@ def has_clock(pattern: str) -> bool:
 
 def _spelled_out(pattern: str) -> str:
     """Without the shorthands and padding flags that only `strftime` has."""
-    return re.sub(r"%[-_0]?([.:]?.)", lambda code: _SHORTHANDS.get(f"%{code[1]}", f"%{code[1]}"), pattern)
+    return re.sub(
+        r"%[-_0]?([.:]?)[369]?(.)", lambda code: _SHORTHANDS.get(bare := code.expand(r"%\1\2"), bare), pattern
+    )
 
 
 def parse_by(values: pl.Series, given: str, year: int | None) -> Written:

@@ -213,7 +213,8 @@ def _part(item: Any, attempts: Sequence[Options], given: Mapping[str, Any], besi
             if not (isinstance(error, MissingColumn) or undecodable):
                 raise
             errors[options is original] = error
-    raise errors[True]
+    has_standard_names = errors[True].field == "subject" and errors[False].field not in ("subject", "encoding")
+    raise errors[not has_standard_names]
 
 
 def _later(sheet: Sheet, options: Options, given: Mapping[str, Any]) -> Options:

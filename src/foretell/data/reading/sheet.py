@@ -119,14 +119,15 @@ class Sheet:
             header = "" if names else " and no header"
             return MissingColumn(
                 f"{self.title} has {len(self.columns)} columns{header}, so column {column!r} cannot be the "
-                f"{role}. Give {role}= a position from 0 to {len(self.columns) - 1}."
+                f"{role}. Give {role}= a position from 0 to {len(self.columns) - 1}.",
+                role,
             )
         near = get_close_matches(key(column), {*map(key, names)} - {"subject", "object"}, n=1, cutoff=0.7)
         hint = f" Did you mean {next(name for name in names if key(name) == near[0])!r}?" if near else ""
         listed = ", ".join(map(shown, names[:70])) + (", ..." if len(names) > 70 else "")
         purpose = f" Say which is the {role} with {role}=." if column == role and not advice else ""
         return MissingColumn(
-            f"{self.title} has no column {column!r}.{hint} Its columns are: {listed}.{purpose}{advice}"
+            f"{self.title} has no column {column!r}.{hint} Its columns are: {listed}.{purpose}{advice}", role
         )
 
     def name_of(self, position: int) -> str | int:

@@ -23,7 +23,7 @@ _MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1, "d": _DAY, "excel": _DAY,
 _SERIAL_1970 = {"excel": 25_569, "excel1904": 24_107}
 _FIRST_DAY, _END_DAY = -719_162, 2_932_897  # the years 1 to 9999, which Python can show
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_NO_PATTERN = (None, "number", "compact", "unix")
+_NO_PATTERN = (None, "number", "compact", "unix", "%s")
 _LIKE_OTHERS = ", as the times before it are."
 
 
@@ -82,8 +82,8 @@ def _texts(values: pl.Series, options: Options, trimmed: bool = False) -> Parsed
     if options.time_format not in _NO_PATTERN:
         try:
             return _placed(values, parse_by(values, str(options.time_format), options.year), options)
-        except BadValue as error:
-            if error.value != first or not _ISO.fullmatch(first):  # ISO text always works
+        except ForetellError as error:
+            if getattr(error, "value", first) != first or not _ISO.fullmatch(first):  # ISO text always works
                 raise
     if len(values) <= FEW and (quick := _few_iso(values, options)) is not None:
         return _moments(quick, options)
@@ -143,8 +143,8 @@ def _numbers(values: pl.Series, options: Options) -> Parsed:
         if whole.null_count() > values.null_count():
             raise BadValue(values.max(), "is too large for a time.")
         values = whole
-    if options.unit:
-        return _moments(_since_epoch(values, options.unit), options)
+    if options.unit or options.time_format == "%s":
+        return _moments(_since_epoch(values, options.unit or "s"), options)
     if options.time_format == "unix" and values.is_between(10**8, 10**10).any() and (values < 10**10).all():
         parsed = _moments(_since_epoch(values, "s"), options)
         return Parsed(parsed.times, {**parsed.found, "unit": "s", "time_format": None}, "Times are Unix seconds.")
