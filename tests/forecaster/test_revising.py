@@ -123,6 +123,8 @@ def test_sync_on_facts_and_on_sequences():
         (lambda m: m.remove(before=99), "without events"),
         (lambda m: m.remove(key="7"), "no keys"),
         (lambda m: m.sync([]), "no period"),
+        (lambda m: m.sync(EVENTS.drop("time")), "no period"),
+        (lambda m: m.sync([], since=9, until=7), "must come before"),
         (lambda m: m.rename({"nobody": "none"}), "Unknown name"),
         (lambda m: m.rename({"g0m0": " "}), "empty"),
         (lambda m: m.forget(["g0m0", "nobody"]), "Unknown name"),

@@ -108,12 +108,15 @@ def plan_sync(
     store: EventStore, events: Events, since: Any = None, until: Any = None, distant: Distant = "error"
 ) -> Plan:
     true, _ = _prepared(store, events, distant)
-    if not len(true) and (since is None or until is None):
-        raise ForetellError("An export without events covers no period. Give since and until.", "events")
+    first, end = tick_of(store, since, "since"), tick_of(store, until, "until")
+    if not (len(true) if store.history.kind == "facts" else true.timed) and (first is None or end is None):
+        raise ForetellError("An export without timed events covers no period. Give since and until.", "events")
+    if first is not None and end is not None and first >= end:
+        raise ForetellError(f"since, {since}, must come before until, {until}.", "since")
     batch = Batch(store, true)
     matches = batch.by_key()
     matches = matches.otherwise(batch.by_content(matches))
-    covered = _covered(store, batch.rows, tick_of(store, since, "since"), tick_of(store, until, "until"))
+    covered = _covered(store, batch.rows, first, end)
     covered[matches.number[matches.found]] = False
     stated = until_after(store, batch.rows.time, until, distant)
     if until is not None and stated is not None and stated < store.history.until:  # an export of an earlier period
