@@ -21,7 +21,20 @@ from foretell.graph.sets import barred_self
 def listed(
     store: EventStore, asked: ResolvedQueries, side: Side, option: str, value: Any, unknown: Unknown
 ) -> Allowed | None:
-    """Whether ids are among the names in `value`: one name, several, or a list of names for each query.
+    """Whether ids are among the names that `listed_ids` reads."""
+    lists = listed_ids(store, asked, side, option, value, unknown)
+    if lists is None:
+        return None
+    if not isinstance(lists, list):
+        return lambda _, ids: np.isin(ids, lists)
+    keys = np.sort(np.concatenate([paired(query, ids) for query, ids in enumerate(lists)]))
+    return lambda queries, ids: among(paired(queries[:, None], ids), keys)
+
+
+def listed_ids(
+    store: EventStore, asked: ResolvedQueries, side: Side, option: str, value: Any, unknown: Unknown
+) -> Ints | list[Ints] | None:
+    """The ids of the names in `value`: one name, several, or a list of names for each query.
 
     Without `value`, a column of lists called `option` in the table of queries serves.
     """
@@ -36,13 +49,16 @@ def listed(
         ids = resolve_names(store, side, texts, np.full(len(texts), np.inf), unknown, option)
         return ids[ids >= 0]
 
-    if not (isinstance(value, Sequence) and any(_several(item) for item in value)):
-        shared = ids_of(value)
-        return lambda _, ids: np.isin(ids, shared)
+    if not one_for_each(value):
+        return ids_of(value)
     if len(value) != asked.rows.size:
         raise ForetellError(f"{option} has {len(value)} lists for {asked.rows.size} queries.", option)
-    keys = np.sort(np.concatenate([paired(query, ids_of(names)) for query, names in enumerate(value)]))
-    return lambda queries, ids: among(paired(queries[:, None], ids), keys)
+    return [ids_of(names) for names in value]
+
+
+def one_for_each(value: Any) -> bool:
+    """Whether an option has a list of names for each query."""
+    return isinstance(value, Sequence) and any(_several(item) for item in value)
 
 
 def seen_before(history: History, rows: Rows, side: Side, any_relation: bool) -> Allowed:

@@ -11,9 +11,11 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints
 from foretell.base.kernels import kernel
 from foretell.data.rows import OPEN, TIMELESS, UNKNOWN, Rows
-from foretell.graph.chains import Chains, before, empty_chains, insert
+from foretell.graph.chains import Chains, before, empty_chains, first_from, insert
+from foretell.graph.directed import is_backward
 from foretell.graph.history import NO_SET, History, KnownIds
-from foretell.graph.index import key
+from foretell.graph.index import Index, key
+from foretell.graph.ranking import PADDING
 
 ALL = 2**30
 """As a limit on sets or events: none."""
@@ -162,6 +164,40 @@ def set_queries(subjects: Ints, time: Floats | float, relations: Ints | int = OP
         np.full(count, OPEN, np.int32),
         np.full(count, time, np.float64),
     )
+
+
+def latest_senders(index: Index, queries: Rows, count: int) -> tuple[Ints, Floats]:
+    """[Q, count] who sent the events that each subject received, among its latest, and when. Latest first, padded."""
+    return _latest_senders(index.by_entity, queries.subject, queries.time, count)
+
+
+@kernel
+def _latest_senders(chains: Chains, subjects: Ints, times: Floats, count: int) -> tuple[Ints, Floats]:
+    senders, moments = np.full((len(times), count), PADDING, np.int32), np.full((len(times), count), TIMELESS)
+    for q in range(len(times)):
+        start, end = before(chains.slots, chains.entries, key(subjects[q], OPEN, OPEN), times[q])
+        found = 0
+        for at in range(end - 1, max(start, end - 4 * count) - 1, -1):
+            entry = chains.entries[at]
+            if found < count and is_backward(entry.relation) and entry.time > TIMELESS:
+                senders[q, found], moments[q, found] = entry.other, entry.time
+                found += 1
+    return senders, moments
+
+
+def later_event_times(index: Index, entities: Ints, times: Floats, skipped: Ints) -> Floats:
+    """When each entity next has an event, at either end, after its time and so many `skipped` ones; or inf."""
+    return _later_event_times(index.by_entity, entities, np.maximum(np.nextafter(times, np.inf), TIMELESS / 2), skipped)
+
+
+@kernel
+def _later_event_times(chains: Chains, entities: Ints, times: Floats, skipped: Ints) -> Floats:
+    found = np.empty(len(times))
+    for q in range(len(times)):
+        start, end = before(chains.slots, chains.entries, key(entities[q], OPEN, OPEN), np.inf)
+        at = first_from(chains.entries, start, end, times[q]) + skipped[q]
+        found[q] = chains.entries[at].time if at < end else np.inf
+    return found
 
 
 @kernel

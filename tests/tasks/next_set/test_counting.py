@@ -64,10 +64,9 @@ def test_no_fold_counts_or_sees_its_own_answers(history, shared_clock):
     folds = split_folds(corpus, 1000, shared_clock, np.random.default_rng(0))
     assert len(folds) > 1
     for owners, some in folds:
-        begins = corpus.examples.queries.time[np.searchsorted(corpus.examples.starts, some.starts)]
-        assert np.all(some.queries.time <= begins)
+        assert np.all((some.previous < some.queries.time) & (some.queries.time <= some.begins))
         if shared_clock:
-            assert owners.time.max() <= some.queries.time.min()
+            assert owners.time.max() <= some.begins.min()
         else:
             assert not np.isin(some.queries.subject, owners.subject).any()
 

@@ -1,5 +1,7 @@
 """From a model's chances to each query's likeliest items, in bounded memory and on all cores."""
 
+from typing import cast
+
 import numpy as np
 
 from foretell.base.arrays import Bools, Floats, Ints, among, paired
@@ -10,7 +12,7 @@ from foretell.graph.history import History
 from foretell.graph.ranking import PADDING, Allowed, Ranking, TopK, top_k
 from foretell.graph.sets import barred_self, participants, sequences
 from foretell.tasks.next_set.popularity import popularity
-from foretell.tasks.next_set.protocol import Inclusion, ItemPrior, SetForecaster
+from foretell.tasks.next_set.protocol import Inclusion, ItemPrior, SetCompleter, SetForecaster
 
 CHUNK = 64  # queries
 
@@ -18,13 +20,20 @@ _LEAST, _MOST = np.float32(1e-30), np.float32(1 - 1e-6)
 
 
 def next_items(
-    model: SetForecaster, history: History, queries: Rows, k: int, barred: Allowed | None = None
+    model: SetForecaster,
+    history: History,
+    queries: Rows,
+    k: int,
+    barred: Allowed | None = None,
+    given: Ints | None = None,
 ) -> tuple[TopK, Floats]:
     """Up to k items for each query with their log-probabilities, and the expected size of each next set.
 
-    Only items that have been in a set are answers, and under a relation only those that have had it.
+    Only items that have been in a set are answers, and under a relation only those that have had it. With
+    `given` [Q, G], the padded items that each set holds, the model must be a `SetCompleter`, and those are no answers.
     """
-    queries = queries._replace(relation=np.maximum(queries.relation, OPEN))
+    asked = queries._replace(relation=np.maximum(queries.relation, OPEN))
+    queries = asked._replace(time=history.as_of(asked.time))
     sizes = np.empty(queries.size)
     # Neighbours in a chunk then have about as many candidates, so that little of it is padding.
     order = np.argsort(np.subtract(*sequences(history).spans(queries)), kind="stable")
@@ -32,10 +41,14 @@ def next_items(
     def work(chunk: slice) -> tuple[TopK, Floats]:
         which = order[chunk]
         some = queries.take(which)
-        inclusion = model.include(history, some)
+        if given is None:
+            held, inclusion = np.empty(0, np.int64), model.include(history, asked.take(which))
+        else:
+            held = np.sort(paired(np.arange(len(which))[:, None], given[which]), None)
+            inclusion = cast(SetCompleter, model).complete(history, asked.take(which), given[which])
 
         def allowed(positions: Ints, items: Ints) -> Bools:
-            result = possible(history, some.take(positions), items)
+            result = possible(history, some.take(positions), items) & ~among(paired(positions[:, None], items), held)
             return result if barred is None else result & ~barred(which[positions], items)
 
         found = _likeliest(inclusion, model.catalogue, history, some, k, allowed)

@@ -10,12 +10,14 @@ from foretell.base.arrays import Array, Bools, Floats, Ints, among, paired, part
 from foretell.base.errors import Unsupported
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import NO_SET, History
-from foretell.graph.sets import Sequences, Sets, sequences, set_events, set_queries
+from foretell.graph.index import Index
+from foretell.graph.sets import Sequences, Sets, later_event_times, sequences, set_events, set_queries
 from foretell.tasks.fitting import FitJob
 
 _EVENTS = 1_000_000  # the most that a fit reads
 _EACH = 4096  # events of one subject, where the fit cannot read everything
 _FOLDS = 4
+_BETWEEN = 8  # of a subject's events after a set may each prompt a query
 _CUTS = (0.2, 0.5, 0.7, 0.87)  # shares of the sets that come before each fold
 
 
@@ -31,6 +33,8 @@ class SetExamples(NamedTuple):
     """Set i is items[starts[i] : starts[i] + sizes[i]]."""
     sizes: Ints
     items: Ints
+    begins: Floats
+    """When the set began. A query may be moved before that."""
 
     @classmethod
     def of(cls, owners: Rows, sets: Sets) -> "SetExamples":
@@ -38,7 +42,7 @@ class SetExamples(NamedTuple):
         query, age = sets.query, sets.age
         previous = np.where(age + 1 < sets.lengths[query], np.roll(sets.last, -1), -np.inf)
         queries = owners.take(query)._replace(time=sets.first)
-        return cls(queries, previous, age, sets.starts[:-1], sets.sizes, sets.items)
+        return cls(queries, previous, age, sets.starts[:-1], sets.sizes, sets.items, sets.first)
 
     @property
     def size(self) -> int:
@@ -46,7 +50,8 @@ class SetExamples(NamedTuple):
 
     def take(self, which: Array | slice) -> "SetExamples":
         age, starts, sizes = self.age[which], self.starts[which], self.sizes[which]
-        return SetExamples(self.queries.take(which), self.previous[which], age, starts, sizes, self.items)
+        queries, previous = self.queries.take(which), self.previous[which]
+        return SetExamples(queries, previous, age, starts, sizes, self.items, self.begins[which])
 
     def pairs(self) -> tuple[Ints, Ints]:
         """Every (example, item), flat."""
@@ -84,11 +89,6 @@ class SetCorpus:
             raise Unsupported("No subject has more than one set, so nothing shows what follows a set.")
         return cls(found, owners, examples)
 
-    @property
-    def two_kinds(self) -> bool:
-        """Whether items are hardly ever subjects too, as with cases and steps, or customers and products."""
-        return bool(np.isin(self.examples.items, self.owners.subject).mean() < 0.02)
-
 
 def with_validation(job: FitJob) -> History:
     """The job's history, followed by its validation rows."""
@@ -114,14 +114,15 @@ def _sample_events(rows: Rows, rng: np.random.Generator) -> Ints:
 
 
 def split_folds(
-    corpus: SetCorpus, count: int, shared_clock: bool, rng: np.random.Generator
+    corpus: SetCorpus, count: int, shared_clock: bool, rng: np.random.Generator, index: Index | None = None
 ) -> list[tuple[Rows, SetExamples]]:
     """Up to `count` examples in folds, each with the owners whose sets may be counted for its statistics.
 
     No query may be scored with statistics that have counted its answer. So they come from the time before the fold on
-    a shared clock, and from the other subjects without one.
+    a shared clock, and from the other subjects without one. With the `index`, sets are also asked about right after a
+    subject's other events.
     """
-    return list((_by_time if shared_clock else _by_subject)(corpus, count, rng))
+    return list(_by_time(corpus, count, rng, index) if shared_clock else _by_subject(corpus, count, rng))
 
 
 def _by_subject(corpus: SetCorpus, count: int, rng: np.random.Generator) -> Iterator[tuple[Rows, SetExamples]]:
@@ -134,19 +135,32 @@ def _by_subject(corpus: SetCorpus, count: int, rng: np.random.Generator) -> Iter
         yield others, examples.take(fold[examples.queries.subject] == place)
 
 
-def _by_time(corpus: SetCorpus, count: int, rng: np.random.Generator) -> Iterator[tuple[Rows, SetExamples]]:
-    """Each fold's owners, as of its start, and its examples."""
+def _by_time(
+    corpus: SetCorpus, count: int, rng: np.random.Generator, index: Index | None
+) -> Iterator[tuple[Rows, SetExamples]]:
+    """Each fold's owners, as of its start, and its examples.
+
+    A set is asked about right after the one before it, and again after a wait drawn from everyone's if it has not come
+    by then. The wait does not depend on the set, so it tells just what it tells a user: that nothing has come so far.
+    """
     examples = corpus.examples
-    times = examples.queries.time
+    times, follows = examples.queries.time, examples.previous > -np.inf
     cuts = np.unique(np.quantile(times[examples.queries.relation == OPEN], _CUTS, method="higher"))
+    gaps = np.where(follows, times - examples.previous, 0)
+    moments = [examples.previous + 1, examples.previous + rng.choice(gaps[follows | ~follows.any()], len(gaps))]
+    if index is not None:
+        skipped = np.floor((_BETWEEN + 1) ** rng.random(len(gaps))).astype(np.int64) - 1
+        moments.append(later_event_times(index, examples.queries.subject, examples.previous, skipped) + 1)
+    when = np.column_stack(moments)
+    asked = (when > when[:, :1]) & (when <= times[:, None])
+    asked[:, 0], when[:, 0] = True, np.where(follows, np.minimum(when[:, 0], times), times)
     fold = np.searchsorted(cuts, times, "right") - 1
-    chosen = np.flatnonzero(fold >= 0)
-    chosen = chosen[np.argsort(rng.random(len(chosen)) / (1 + fold[chosen]))[:count]]
-    for place in np.unique(fold[chosen]):
-        some = examples.take(np.sort(chosen[fold[chosen] == place]))
-        # People ask at the moment of a set, or at any time since the one before.
-        wait = np.maximum(some.queries.time - np.maximum(some.previous + 1, cuts[place]), 0)
-        early = np.floor(np.maximum(rng.uniform(-1, 1, some.size), 0) * wait + 0.5)
-        queries = some.queries._replace(time=some.queries.time - np.minimum(early, wait))
+    which, turn = np.nonzero(asked & (fold >= 0)[:, None])
+    chosen = np.sort(np.argsort(rng.random(len(which)) / (1 + fold[which]))[:count])
+    which, turn = which[chosen], turn[chosen]
+    for place in np.unique(fold[which]):
+        inside = fold[which] == place
+        some = examples.take(which[inside])
+        queries = some.queries._replace(time=when[which[inside], turn[inside]])
         owners = corpus.owners._replace(time=np.full(corpus.owners.size, cuts[place]))
         yield owners, some._replace(queries=queries, age=np.zeros_like(some.age))

@@ -13,6 +13,7 @@ LINKS_PER_ITEM = 100  # links of each item
 _GROUP_SAMPLE = 192  # targets of one group that a source is paired with; a larger group is sampled evenly
 _SHRINK = 5.0  # groups without the target that every source is taken to have had
 _MIN_SUPPORT = 2  # groups that a link needs
+_REACH, _FADE, _BACKWARD = 10, 0.8, 0.6  # of `nearby`: the most sets apart, and the weights of a step and of going back
 
 
 class ItemLinks(NamedTuple):
@@ -22,10 +23,21 @@ class ItemLinks(NamedTuple):
     targets: Ints
     strengths: Floats
 
-    def to(self, sources: Ints, target: int) -> Floats:
-        """The strength of the link from each source to one target, or 0."""
-        runs = (slice(*self.starts[s : s + 2]) if s + 1 < len(self.starts) else slice(0) for s in sources.tolist())
-        return np.array([self.strengths[run][self.targets[run] == target].sum() for run in runs])
+    @classmethod
+    def empty(cls) -> "ItemLinks":
+        return cls(np.zeros(1, np.int32), np.empty(0, np.int32), np.empty(0, np.float32))
+
+
+class _Groups(NamedTuple):
+    """Runs of targets. A source in group g is paired with the groups from first[g] to last[g]."""
+
+    starts: Ints
+    targets: Ints
+    weights: Floats
+    first: Ints
+    last: Ints
+    closeness: Floats
+    """The weight of a group by its distance from the source's own, which has the middle one."""
 
 
 def transitions(sets: Sets, weights: Floats, min_support: int = _MIN_SUPPORT) -> ItemLinks:
@@ -50,14 +62,31 @@ def links(
     to the power `exponent` and of the target's to the power 1 − exponent.
     So 1 gives a conditional chance, and ½ a cosine.
     """
-    size = int(max(sources.max(initial=0), targets.max(initial=0))) + 1
-    weights = weights / (weights.mean() if len(weights) else 1)
-    source_norm = (np.bincount(sources, weights[groups], size) + _SHRINK) ** -exponent
-    target_norm = (np.bincount(targets, np.repeat(weights, np.diff(starts)), size) + _SHRINK) ** (exponent - 1)
+    own = np.arange(len(weights))
+    return _table(sources, groups, _Groups(starts, targets, weights, own, own, np.ones(1)), exponent, min_support)
+
+
+def nearby(sets: Sets, weights: Floats) -> ItemLinks:
+    """Cosines between the items of one subject's sets, weighted by how few sets apart they came.
+
+    A target that came after its source counts for more. Each set has a weight.
+    """
+    own, query, distance = np.arange(len(weights)), sets.query, np.arange(-_REACH, _REACH + 1)
+    first, last = np.maximum(own - _REACH, sets.bounds[query]), np.minimum(own + _REACH, sets.bounds[query + 1] - 1)
+    closeness = _FADE ** np.abs(distance) * np.where(distance > 0, _BACKWARD, 1)
+    return _table(sets.items, sets.holder, _Groups(sets.starts, sets.items, weights, first, last, closeness), 0.5, 1)
+
+
+def _table(sources: Ints, holders: Ints, groups: _Groups, exponent: float, min_support: int) -> ItemLinks:
+    size = int(max(sources.max(initial=0), groups.targets.max(initial=0))) + 1
+    weights = groups.weights / (groups.weights.mean() if len(groups.weights) else 1)
+    source_norm = (np.bincount(sources, weights[holders], size) + _SHRINK) ** -exponent
+    by_target = np.bincount(groups.targets, np.repeat(weights, np.diff(groups.starts)), size)
     runs = np.append(0, np.cumsum(np.bincount(sources, minlength=size)))
-    groups = parted(np.sort(paired(sources, groups)))[1]
-    found = ItemLinks(*_links(runs, groups, starts, targets, weights, source_norm, target_norm, min_support))
-    return ItemLinks(found.starts, found.targets.copy(), found.strengths.copy())  # frees the room that was not needed
+    holders = parted(np.sort(paired(sources, holders)))[1]
+    norms = source_norm, (by_target + _SHRINK) ** (exponent - 1)
+    starts, targets, strengths = _links(runs, holders, groups._replace(weights=weights), *norms, min_support)
+    return ItemLinks(starts, targets.copy(), strengths.copy())  # frees the room that was not needed
 
 
 @kernel
@@ -87,15 +116,9 @@ def largest(values: Floats, count: int, heap: Ints) -> int:
 
 @kernel
 def _links(
-    runs: Ints,
-    groups: Ints,
-    starts: Ints,
-    targets: Ints,
-    weights: Floats,
-    source_norm: Floats,
-    target_norm: Floats,
-    min_support: int,
+    runs: Ints, holders: Ints, groups: _Groups, source_norm: Floats, target_norm: Floats, min_support: int
 ) -> tuple[Ints, Ints, Floats]:
+    starts, targets, weights, _, _, closeness = groups
     size = len(source_norm)
     room = 0
     for source in range(size):
@@ -105,15 +128,16 @@ def _links(
     values, heap = np.empty(size, np.float32), np.empty(LINKS_PER_ITEM, np.int64)
     for source in range(size):
         count = strong = 0
-        for group in groups[runs[source] : runs[source + 1]]:
-            length = starts[group + 1] - starts[group]
-            step = 1 + max(length - 1, 0) // _GROUP_SAMPLE
-            weight = np.float32(weights[group] * step)
-            for at in range(starts[group] + (source + group) % step, starts[group + 1], step):
-                target = touched[count] = targets[at]
-                count += times[target] == 0
-                times[target] += 1
-                sums[target] += weight
+        for own in holders[runs[source] : runs[source + 1]]:
+            for group in range(groups.first[own], groups.last[own] + 1):
+                length = starts[group + 1] - starts[group]
+                step = 1 + max(length - 1, 0) // _GROUP_SAMPLE
+                weight = np.float32(weights[group] * step * closeness[len(closeness) // 2 + group - own])
+                for at in range(starts[group] + (source + group) % step, starts[group + 1], step):
+                    target = touched[count] = targets[at]
+                    count += times[target] == 0
+                    times[target] += 1
+                    sums[target] += weight
         for place in range(count):
             target = touched[strong] = touched[place]
             values[strong] = sums[target] * target_norm[target]

@@ -40,5 +40,6 @@ class NextItemRanker:
         query, place = np.nonzero(inclusion.items >= 0)
         chances[query, inclusion.items[query, place]] = inclusion.chances[query, place]
         scores = np.log(clip_chances(chances)) - np.log(np.maximum(inclusion.size, 1), dtype=np.float32)[:, None]
-        scores[~possible(history, queries, np.broadcast_to(everyone, scores.shape))] = -np.inf
+        standing = queries._replace(time=history.as_of(queries.time))
+        scores[~possible(history, standing, np.broadcast_to(everyone, scores.shape))] = -np.inf
         return Ranking.dense(scores)

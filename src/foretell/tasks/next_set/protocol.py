@@ -86,3 +86,10 @@ class SetForecaster(Protocol):
 
     def include(self, history: History, queries: Rows) -> Inclusion:
         """For a few dozen queries, each of a subject and a relation or OPEN."""
+
+
+class SetCompleter(SetForecaster, Protocol):
+    """Also answers `next_set(containing=)`."""
+
+    def complete(self, history: History, queries: Rows, given: Ints) -> Inclusion:
+        """The other items of sets that hold the `given` [Q, G] ones, which are distinct and padded. `size` has all."""

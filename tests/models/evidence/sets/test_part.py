@@ -7,8 +7,8 @@ import pytest
 import foretell as ft
 from foretell.graph.sets import sequences, set_queries
 from foretell.models.evidence.sets import candidates as c
-from foretell.models.evidence.sets.features import SetContext
-from foretell.models.evidence.sets.training import SetTargets, inclusion_loss
+from foretell.models.evidence.sets.context import SetContext
+from foretell.models.evidence.sets.inclusion import SetTargets, inclusion_loss
 from tests import baskets
 
 NEWCOMERS = {
@@ -71,27 +71,34 @@ def test_an_explanation_of_a_habit_counts_its_sets(model):
 def test_the_gathered_sums_equal_plain_ones():
     model = fitted("subject")
     history, tables = model.store.history, model.parts["sets"].tables
+    given = tables.items[None, 5:8]
     context = SetContext.of(
-        history, sequences(history), tables, set_queries(np.array([history.entities - 2]), 9), False
+        history, sequences(history), tables, set_queries(np.array([history.entities - 2]), 9), given
     )
     batch, sets = context.candidates(100), context.own
     sources, which = np.unique(sets.items, return_inverse=True)
     weights = np.bincount(which, 0.8**sets.holder + 0.95**sets.holder)
     assert len(sources) == 4
-    for item, sums in zip(batch.items[0, 2:], batch.sums[batch.rows[0, 2:]], strict=True):
+    assert sorted(batch.items[batch.items >= 0]) == sorted(set(tables.items) - set(given[0]))
+    dense = np.zeros((c.TABLES, history.entities, history.entities))
+    for matrix, (starts, targets, strengths) in zip(dense, tables.links, strict=True):
+        matrix[np.repeat(np.arange(len(starts) - 1), np.diff(starts)), targets] = strengths
+        np.fill_diagonal(matrix, 0)
+    dense[c.NEAR][:, sources] = 0
+    for item, sums in zip(batch.items[batch.items >= 0], batch.sums[batch.rows[batch.items >= 0]], strict=True):
         ages = sets.holder[sets.items == item]
         assert sums[:4].tolist() == pytest.approx([np.sum(fade**ages) for fade in c.DECAYS])
         assert sums[c.PATTERN] == np.sum(2**ages)
-        for place, table in enumerate(tables.links):
-            strengths = table.to(sources, item) * (sources != item)
+        for place, strengths in enumerate(dense[: c.IMPLIES, sources, item]):
             assert sums[c.FROM_ALL + place] == pytest.approx(strengths @ weights / weights.sum(), rel=1e-4)
             assert sums[c.STRONGEST + place] == pytest.approx(strengths.max())
+        assert sums[c.SQUARES_GIVEN + c.TOGETHER] == pytest.approx(np.sum(dense[c.TOGETHER, given, item] ** 2), 1e-4)
 
 
 def test_the_slope_of_the_loss_is_its_derivative():
     rng = np.random.default_rng(0)
     counts = np.hstack([rng.integers(0, 4, (3, 2)), rng.integers(0, 2, (3, 5))]).astype(float)
-    loss = inclusion_loss(SetTargets(counts, rng.integers(0, 3, (3, 7)) * 1.0, rng.normal(size=(3, 7))))
+    loss = inclusion_loss(SetTargets(counts, rng.integers(0, 3, (3, 7)) * 1.0, rng.normal(size=(3, 7)), None, None))
     outputs, step = rng.normal(size=(2, 3, 7, 1))
     up, down = (loss(outputs + sign * 1e-5 * step, np.arange(3))[0] for sign in (1, -1))
     assert np.sum(loss(outputs, np.arange(3))[1] * step) == pytest.approx((up - down) / 2e-5, rel=1e-4)

@@ -17,10 +17,11 @@ from foretell.tasks.next_set.links import LINKS_PER_ITEM, ItemLinks, largest
 DECAYS = (0.5, 0.8, 0.95, 1.0)
 """What is left of a count after each later set."""
 PATTERN_SETS = 4
-LINK_TABLES = ("follows", "alike", "together")
+LINK_TABLES = ("follows", "alike", "together", "near", "implies")
 """In the order of `SetStatistics.links`."""
 
 TABLES = len(LINK_TABLES)
+_EACH_TABLE = (RAW,) * TABLES
 SUMS = FeatureSchema(
     # Over the subject's sets of the asked relation that hold the item.
     Feature("decayed", "habit", (RAW,) * len(DECAYS)),
@@ -34,26 +35,36 @@ SUMS = FeatureSchema(
     Feature("any_last", "habit"),
     Feature("any_fast", "habit"),
     Feature("any_slow", "habit"),
-    Feature("popularity", "selection"),
     Feature("blend", "selection"),
-    # For each table, the mean and the strongest link to the item from the last set's items, and from all.
-    Feature("from_last", "link", (RAW,) * TABLES),
-    Feature("from_all", "link", (RAW,) * TABLES),
-    Feature("strongest_last", "link", (RAW,) * TABLES),
-    Feature("strongest", "link", (RAW,) * TABLES),
+    # For each table, the mean link to the item from the last set's items, from recent ones and from all,
+    *(Feature(name, "link", _EACH_TABLE) for name in ("from_last", "from_recent", "from_all")),
+    # the strongest from the last set's and from all,
+    *(Feature(name, "link", _EACH_TABLE) for name in ("strongest_last", "strongest")),
+    # and from the items that the set is known to hold: the mean, the sum of squares and the strongest.
+    *(Feature(name, "given", _EACH_TABLE) for name in ("from_given", "squares_given", "strongest_given")),
+    Feature("all_given", "given", _EACH_TABLE),  # the mean logarithm, which is low if any one link is missing
 )
 DECAYED, SMALL_SETS, REPEATS, PATTERN = map(SUMS.column, ("decayed", "small_sets", "repeats", "pattern"))
 LATEST, PREVIOUS, FIRST = map(SUMS.column, ("latest", "previous", "first"))
-ANY_LAST, ANY_FAST, ANY_SLOW = map(SUMS.column, ("any_last", "any_fast", "any_slow"))
-POPULARITY, BLEND = map(SUMS.column, ("popularity", "blend"))
-FROM_LAST, FROM_ALL, STRONGEST_LAST, STRONGEST = LINK_SUMS = tuple(
-    map(SUMS.column, ("from_last", "from_all", "strongest_last", "strongest"))
-)
+ANY_LAST, ANY_FAST, ANY_SLOW, BLEND = map(SUMS.column, ("any_last", "any_fast", "any_slow", "blend"))
+FROM_LAST, FROM_RECENT, FROM_ALL = map(SUMS.column, ("from_last", "from_recent", "from_all"))
+STRONGEST_LAST, STRONGEST = map(SUMS.column, ("strongest_last", "strongest"))
+FROM_GIVEN, SQUARES_GIVEN, STRONGEST_GIVEN = map(SUMS.column, ("from_given", "squares_given", "strongest_given"))
+ALL_GIVEN = SUMS.column("all_given")
 RECENT, COUNT = (DECAYED + DECAYS.index(decay) for decay in (0.8, 1.0))
+FOLLOWS, ALIKE, TOGETHER, NEAR, IMPLIES = range(TABLES)
 
 _WIDTH = len(SUMS)
 _SOURCES = 48  # of a subject's items propose others through their links
-_LINK_WEIGHTS = (0.5, 0.3, 0.3)
+_LINK_WEIGHTS = (0.5, 0.3, 0.3, 0.6, 0.0)
+_GIVEN_WEIGHTS = (0.0, 1.0, 3.0, 0.0, 0.3)
+
+
+class Seeds(NamedTuple):
+    """[Q, P] items that are proposed without a link, padded, and what each adds to its blend."""
+
+    items: Ints
+    weights: Floats
 
 
 class Candidates(NamedTuple):
@@ -61,57 +72,81 @@ class Candidates(NamedTuple):
     """[Q + 1] where each query's rows begin."""
     items: Ints
     sums: Floats
-    """[rows, SUMS]."""
+    """[rows + 1, SUMS]. The last row is empty."""
 
 
 @kernel
 def gather(
-    own: Sets, overall: Sets, tables: tuple[ItemLinks, ...], seeds: Ints, weights: Floats, others: int, places: Ints
+    own: Sets,
+    overall: Sets,
+    given: Ints,
+    tables: tuple[ItemLinks, ...],
+    seeds: Seeds,
+    others: int,
+    habit: float,
+    places: Ints,
+    blends: Floats,
 ) -> Candidates:
-    """Each query's own items, and `others` more.
+    """Each query's own and `given` [Q, G] items, and `others` more.
 
-    `own` are the sets of the asked relation, and `overall` those of any. `seeds` [Q, P] are popular items with their
-    `weights`. `places` is zeroed scratch for all ids.
+    `own` are the sets of the asked relation, and `overall` those of any. `habit` is the weight of having had an item.
+    `places` and `blends` are zeroed scratch for all ids.
     """
-    queries = len(seeds)
-    room = len(own.items) + len(overall.items) + queries * others
+    queries = len(given)
+    room = len(own.items) + len(overall.items) + given.size + queries * others + 1
     bounds, items = np.zeros(queries + 1, np.int64), np.empty(room, np.int32)
-    found = np.empty((room, _WIDTH), np.float32)
-    room += seeds.shape[1] + TABLES * LINKS_PER_ITEM * _SOURCES
-    ids, sums, values = np.empty(room, np.int32), np.empty((room, _WIDTH), np.float32), np.empty(room, np.float32)
-    sources, chosen = np.empty(_SOURCES, np.int64), np.empty(others, np.int64)
+    found = np.zeros((room, _WIDTH), np.float32)
+    reach = seeds.items.shape[1] + TABLES * LINKS_PER_ITEM * (_SOURCES + given.shape[1]) + 1
+    touched, values = np.empty(reach, np.int32), np.empty(max(reach, room), np.float32)
+    chosen, heap = np.empty(_SOURCES, np.int64), np.empty(others, np.int64)
+    weights = np.empty((_SOURCES, 3), np.float32)
     for q in range(queries):
-        owned = _count_own(own, overall, q, places, ids, sums)
-        for place in range(owned):
-            values[place] = sums[place, ANY_SLOW] + sums[place, RECENT]
-        count = _follow_links(tables, sources[: largest(values, owned, sources)], values, owned, places, ids, sums)
-        for at in range(seeds.shape[1]):
-            if seeds[q, at] >= 0:
-                count = _admit(seeds[q, at], count, places, ids, sums)
-                sums[places[seeds[q, at]] - 1, POPULARITY] += weights[q, at]
-        for place in range(count):
-            blend = sums[place, POPULARITY] + 0.2 * sums[place, RECENT] + 0.02 * sums[place, ANY_SLOW]
-            for table in range(TABLES):
-                blend += _LINK_WEIGHTS[table] * (sums[place, FROM_ALL + table] + sums[place, FROM_LAST + table]) / 2
-            values[place] = sums[place, BLEND] = blend
-            places[ids[place]] = 0
-        bounds[q + 1] = bounds[q] + owned + largest(values[owned:], count - owned, chosen)
-        for row in range(bounds[q + 1] - bounds[q]):
-            place = row if row < owned else owned + chosen[row - owned]
-            items[bounds[q] + row] = ids[place]
-            for column in range(_WIDTH):
-                found[bounds[q] + row, column] = sums[place, column]
-    return Candidates(bounds, items[: bounds[queries]], found[: bounds[queries]])
+        ids, sums = items[bounds[q] :], found[bounds[q] :]
+        count = _count_own(own, overall, q, places, ids, sums)
+        sources = chosen[: _choose_sources(count, sums, values, chosen, weights)]
+        known = given[q][given[q] >= 0]
+        for item in known:
+            count = _admit(item, count, places, ids)
+
+        # Only the blend is added up for all that the links reach, and the other sums for the chosen alone.
+        reached = 0
+        for table in range(TABLES):
+            for at in range(len(sources) if _LINK_WEIGHTS[table] else 0):
+                weight = _LINK_WEIGHTS[table] * (weights[at, 0] + weights[at, 1] + weights[at, 2]) / 3
+                reached = _propose(tables[table], ids[sources[at]], weight, blends, touched, reached)
+            if _GIVEN_WEIGHTS[table]:
+                for item in known:
+                    weight = _GIVEN_WEIGHTS[table] / len(known)
+                    reached = _propose(tables[table], item, weight, blends, touched, reached)
+        for at in range(seeds.items.shape[1]):
+            if seeds.items[q, at] >= 0:
+                reached = _raise(seeds.items[q, at], seeds.weights[q, at], blends, touched, reached)
+        for at in range(reached):
+            values[at] = -1 if places[touched[at]] else blends[touched[at]]
+        for at in heap[: largest(values, reached, heap)]:
+            count = _admit(touched[at], count, places, ids)
+
+        for table in range(TABLES):
+            if _LINK_WEIGHTS[table]:
+                _sum_links(tables[table], table, sources, weights, places, ids, sums)
+            if _GIVEN_WEIGHTS[table]:
+                _sum_given(tables[table], table, known, places, sums)
+        for row in range(count):
+            had = 0.2 * sums[row, RECENT] + 0.02 * sums[row, ANY_SLOW]
+            sums[row, BLEND] = blends[ids[row]] * (habit if had else 1) + habit * had
+            places[ids[row]] = 0
+        for at in range(reached):
+            blends[touched[at]] = 0
+        bounds[q + 1] = bounds[q] + count
+    return Candidates(bounds, items[: bounds[queries]], found[: bounds[queries] + 1])
 
 
 @lean_kernel
-def _admit(item: int, count: int, places: Ints, ids: Ints, sums: Floats) -> int:
-    """Give the item an empty row if it has none. Returns the number of rows."""
+def _admit(item: int, count: int, places: Ints, ids: Ints) -> int:
+    """Give the item a row if it has none. Returns the number of rows."""
     if places[item]:
         return count
     ids[count], places[item] = item, count + 1
-    for column in range(_WIDTH):
-        sums[count, column] = 0
     return count + 1
 
 
@@ -123,7 +158,7 @@ def _count_own(own: Sets, overall: Sets, q: int, places: Ints, ids: Ints, sums: 
     for which in range(own.bounds[q], own.bounds[q + 1]):
         age, size = which - own.bounds[q], own.starts[which + 1] - own.starts[which]
         for at in range(own.starts[which], own.starts[which + 1]):
-            count = _admit(own.items[at], count, places, ids, sums)
+            count = _admit(own.items[at], count, places, ids)
             place = places[own.items[at]] - 1
             for decay in range(len(DECAYS)):
                 sums[place, DECAYED + decay] += left[decay]
@@ -138,39 +173,85 @@ def _count_own(own: Sets, overall: Sets, q: int, places: Ints, ids: Ints, sums: 
     fast = slow = 1.0
     for which in range(overall.bounds[q], overall.bounds[q + 1]):
         for at in range(overall.starts[which], overall.starts[which + 1]):
-            count = _admit(overall.items[at], count, places, ids, sums)
+            count = _admit(overall.items[at], count, places, ids)
             place = places[overall.items[at]] - 1
             sums[place, ANY_LAST] += which == overall.bounds[q]
             sums[place, ANY_FAST] += fast
             sums[place, ANY_SLOW] += slow
-        fast, slow = max(fast * DECAYS[0], 1e-12), slow * DECAYS[2]
+        fast, slow = max(fast * 0.6, 1e-12), slow * DECAYS[2]
     return count
 
 
 @lean_kernel
-def _follow_links(
-    tables: tuple[ItemLinks, ...], sources: Ints, weights: Floats, count: int, places: Ints, ids: Ints, sums: Floats
-) -> int:
-    """Add up the links from the rows `sources`: their mean and their strongest, of all and of the last set's."""
-    total = in_last = 1e-9
-    for source in sources:
-        total += weights[source]
-        in_last += sums[source, ANY_LAST]
-    for table in range(TABLES):
-        starts, targets, strengths = tables[table]
-        for source in sources:
-            item = ids[source]
-            weight, last = np.float32(weights[source] / total), np.float32(sums[source, ANY_LAST] / in_last)
-            if item + 1 < len(starts):
-                for at in range(starts[item], starts[item + 1]):
-                    target, strength = targets[at], strengths[at]
-                    if target != item:
-                        if not places[target]:
-                            count = _admit(target, count, places, ids, sums)
-                        place = places[target] - 1
-                        sums[place, FROM_ALL + table] += weight * strength
-                        sums[place, FROM_LAST + table] += last * strength
-                        sums[place, STRONGEST + table] = max(sums[place, STRONGEST + table], strength)
-                        if last:
-                            sums[place, STRONGEST_LAST + table] = max(sums[place, STRONGEST_LAST + table], strength)
+def _choose_sources(count: int, sums: Floats, values: Floats, chosen: Ints, weights: Floats) -> int:
+    """Fill `chosen` with the rows whose links are followed, and `weights` with their shares: last, recent and all."""
+    for row in range(count):
+        values[row] = sums[row, ANY_SLOW] + sums[row, RECENT]
+    sources = largest(values, count, chosen)
+    for at in range(sources):
+        row = chosen[at]
+        weights[at, 0], weights[at, 1], weights[at, 2] = sums[row, ANY_LAST], sums[row, ANY_FAST], values[row]
+    for kind in range(3):
+        total = 1e-9
+        for at in range(sources):
+            total += weights[at, kind]
+        for at in range(sources):
+            weights[at, kind] /= total
+    return sources
+
+
+@lean_kernel
+def _raise(item: int, amount: float, blends: Floats, touched: Ints, count: int) -> int:
+    """Add to an item's blend. Returns how many items have one."""
+    touched[count] = item
+    count += blends[item] == 0
+    blends[item] += np.float32(amount) + np.float32(1e-20)
     return count
+
+
+@lean_kernel
+def _run(table: ItemLinks, item: int) -> tuple[int, int]:
+    """Where an item's links lie. One that came after the fit has none."""
+    last = len(table.starts) - 1
+    return table.starts[min(item, last)], table.starts[min(item + 1, last)]
+
+
+@lean_kernel
+def _propose(table: ItemLinks, item: int, weight: float, blends: Floats, touched: Ints, count: int) -> int:
+    start, end = _run(table, item)
+    for at in range(start, end):
+        if table.targets[at] != item:
+            count = _raise(table.targets[at], np.float32(weight) * table.strengths[at], blends, touched, count)
+    return count
+
+
+@lean_kernel
+def _sum_links(
+    table: ItemLinks, column: int, sources: Ints, weights: Floats, places: Ints, ids: Ints, sums: Floats
+) -> None:
+    for source in range(len(sources)):
+        item, last = ids[sources[source]], weights[source, 0]
+        start, end = _run(table, item)
+        for at in range(start, end):
+            row, strength = places[table.targets[at]] - 1, table.strengths[at]
+            # One subject is enough for a link of `near`, so that to an own item may be the subject's own doing.
+            if row >= 0 and table.targets[at] != item and not (column == NEAR and sums[row, ANY_SLOW]):
+                sums[row, FROM_LAST + column] += last * strength
+                sums[row, FROM_RECENT + column] += weights[source, 1] * strength
+                sums[row, FROM_ALL + column] += weights[source, 2] * strength
+                sums[row, STRONGEST + column] = max(sums[row, STRONGEST + column], strength)
+                if last:
+                    sums[row, STRONGEST_LAST + column] = max(sums[row, STRONGEST_LAST + column], strength)
+
+
+@lean_kernel
+def _sum_given(table: ItemLinks, column: int, given: Ints, places: Ints, sums: Floats) -> None:
+    for item in given:
+        start, end = _run(table, item)
+        for at in range(start, end):
+            row, strength = places[table.targets[at]] - 1, table.strengths[at]
+            if row >= 0:
+                sums[row, FROM_GIVEN + column] += strength / len(given)
+                sums[row, ALL_GIVEN + column] += np.log1p(200 * strength) / len(given)
+                sums[row, SQUARES_GIVEN + column] += strength * strength
+                sums[row, STRONGEST_GIVEN + column] = max(sums[row, STRONGEST_GIVEN + column], strength)

@@ -1,4 +1,4 @@
-"""The head's tokens and contexts: the commonest items and relations get a learned vector each."""
+"""The head's tokens and contexts: the commonest items, steps and relations get a learned vector each."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,30 +7,34 @@ import numpy as np
 
 from foretell.base.arrays import Ints
 from foretell.learning.head import Inputs
-from foretell.models.evidence.sets.features import PATTERNS, ItemBatch, ItemEvidence, SetContext
+from foretell.models.evidence.sets.context import KINDS, ItemBatch, SetContext
+from foretell.models.evidence.sets.features import PATTERNS, ItemEvidence
 from foretell.tasks.next_set.examples import SetExamples
 
 AGES = 4
 """Without a shared clock, the head's context is the number of sets after the one it trains on. A forecast has none."""
 
-_ITEMS, _RELATIONS = 512, 256
+_FIXED = AGES + KINDS - 1  # contexts that all data has
+_ITEMS, _RELATIONS, _STEPS = 512, 256, 32
 _LEAST = 30  # sets, for a vector of one's own
+_LAST_STEPS = 3
+_STEP_SHARE = 0.01  # of all sets
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """The items and relations that have a vector."""
+    """The items and relations that have a vector. All are sorted ids."""
 
     items: Ints
-    """Sorted ids."""
     relations: Ints
-    related: bool
-    """Whether the fit saw several relations."""
+    steps: Ints
+    """Items that often are a set by themselves. They are contexts, as a subject's last set and the few before."""
 
     @classmethod
-    def of(cls, examples: SetExamples, related: bool) -> Self:
-        relations = examples.queries.relation
-        return cls(_commonest(examples.items, _ITEMS), _commonest(relations[relations >= 0], _RELATIONS), related)
+    def of(cls, examples: SetExamples) -> Self:
+        relations, alone = examples.queries.relation, examples.items[examples.starts[examples.sizes == 1]]
+        steps = _commonest(alone, _STEPS, max(_LEAST, _STEP_SHARE * examples.size))
+        return cls(_commonest(examples.pairs()[1], _ITEMS), _commonest(relations[relations >= 0], _RELATIONS), steps)
 
     @property
     def tokens(self) -> int:
@@ -38,18 +42,26 @@ class Encoder:
 
     @property
     def contexts(self) -> int:
-        return AGES + len(self.relations)
+        return _FIXED + len(self.relations) + _LAST_STEPS * len(self.steps)
 
     def inputs(self, context: SetContext, batch: ItemBatch, evidence: ItemEvidence, ages: Ints) -> Inputs:
         tokens = np.stack([evidence.pattern, _code(self.items, batch.items, 1 + PATTERNS)], axis=2)
-        contexts = np.stack([ages, _code(self.relations, context.queries.relation, AGES)], axis=1)
-        return Inputs(evidence.features, tokens.astype(np.uint16), contexts.astype(np.int32))
+        contexts = [
+            ages,
+            (AGES - 1 + context.kinds) * (context.kinds > 0),
+            _code(self.relations, context.queries.relation, _FIXED),
+        ]
+        own, first = context.own, _FIXED + len(self.relations)
+        alone = np.where(own.sizes == 1, own.items[own.starts[:-1]], -1)
+        for age in range(_LAST_STEPS):
+            contexts.append(_code(self.steps, context.back(alone, age, -1), first + age * len(self.steps)))
+        return Inputs(evidence.features, tokens.astype(np.uint16), np.stack(contexts, axis=1).astype(np.int32))
 
 
-def _commonest(ids: Ints, count: int) -> Ints:
+def _commonest(ids: Ints, count: int, least: float = _LEAST) -> Ints:
     counts = np.bincount(ids)
     chosen = np.argsort(-counts, kind="stable")[:count]
-    return np.sort(chosen[counts[chosen] >= _LEAST])
+    return np.sort(chosen[counts[chosen] >= least])
 
 
 def _code(known: Ints, ids: Ints, first: int) -> Ints:

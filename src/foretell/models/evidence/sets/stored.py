@@ -2,41 +2,63 @@
 
 from typing import Any
 
-from foretell.base.stored import FLAG, NUMBER, Array, Ids, PartFormat, Record, Several, Whole, ascending
+from foretell.base.stored import FINITE, FLAG, Array, Ids, Offsets, PartFormat, Record, Several, Whole, ascending
 from foretell.models.evidence.sets.candidates import TABLES
-from foretell.models.evidence.sets.features import FEATURES, SPECIAL, features_for
+from foretell.models.evidence.sets.context import KINDS
+from foretell.models.evidence.sets.inclusion import FACTORS
+from foretell.models.evidence.sets.schema import FEATURES, features_for
 from foretell.models.evidence.sets.tables import TRAITS
 from foretell.tasks.stored import ITEM_LINKS, ITEM_PRIOR, head
+
+_POSITIVE = FINITE.where(lambda number: number > 0)
+_FLAGS = ("shared_clock", "dated", "related", "two_kinds", "replies", "loops", "by_age")
 
 
 def _head_serves_encoder(part: Any) -> bool:
     if part.inclusion_head is None:
         return True
-    shape, encoder = part.inclusion_head.head.shape, part.encoder
-    widths = [len(features_for(shared_clock, encoder.related)) for shared_clock in (False, True)]
-    return shape.features in widths and (shape.tokens, shape.contexts) == (encoder.tokens, encoder.contexts)
+    shape, lines, encoder = part.inclusion_head.head.shape, part.inclusion_head.lines, part.encoder
+    wanted = len(features_for(part.tables.profile)), encoder.tokens, encoder.contexts
+    return (shape.features, shape.tokens, shape.contexts) == wanted and lines.shape[1] == shape.features + 1
 
 
 SETS = PartFormat(
-    revision=2,
+    revision=3,
     features=FEATURES.names,
     content=Record(
         statistics=Record(
+            profile=Record(
+                **dict.fromkeys(_FLAGS, FLAG),
+                **dict.fromkeys(("mean_size", "habit", "long_wait"), _POSITIVE),
+                largest=Whole(1),
+            ),
             catalogue=ITEM_PRIOR,
+            sizes=Array("f8", "segments"),
             items=Ids("i4", "items", below="entities").where(ascending),
             traits=Array("f4", "items+1", len(TRAITS)),
             links=Several(ITEM_LINKS, TABLES),
-            longest_wait=NUMBER,
-        ).field("tables"),
+            successors=Record(
+                contexts=Ids("i8", "orders", below=2**62).where(ascending),
+                items=Ids("i4", "successors", below="entities"),
+                **dict.fromkeys(("waits", "weights", "sizes"), Array("f4", "successors")),
+                starts=Offsets("i8", "orders+1", into="successors"),
+            ),
+        )
+        .where(lambda tables: len(tables.sizes) == len(tables.catalogue.spare))
+        .field("tables"),
         encoder=Record(
             items=Ids("i8", "common_items", below="entities").where(ascending),
             relations=Ids("i8", "common_relations", below="relations").where(ascending),
-            related=FLAG,
+            steps=Ids("i8", "common_steps", below="entities").where(ascending),
         ),
-        inclusion=Record(head=head("features", "tokens", "contexts"), factors=Several(NUMBER, SPECIAL + 2))
+        inclusion=Record(
+            head=head("features", "tokens", "contexts"),
+            lines=Array("f4", KINDS, "features+1"),
+            factors=Array("f8", KINDS, FACTORS),
+            sizes=Record(shrink=_POSITIVE, trust=FINITE),
+        )
         .field("inclusion_head")
         .optional(),
         candidates=Whole(1, 1024),
-        answers_next=FLAG,
     ).where(_head_serves_encoder),
 )

@@ -9,7 +9,10 @@ import numpy as np
 from foretell.base.arrays import Array, Bools, Floats, Ints, paired, parted
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.sets import Sequences, Sets
-from foretell.tasks.next_set.links import ItemLinks, links, transitions
+from foretell.models.evidence.sets.candidates import IMPLIES, NEAR, TOGETHER
+from foretell.models.evidence.sets.order import Successors
+from foretell.models.evidence.sets.profile import SetProfile, evenness
+from foretell.tasks.next_set.links import ItemLinks, links, nearby, transitions
 from foretell.tasks.next_set.popularity import item_prior
 from foretell.tasks.next_set.protocol import ItemPrior
 
@@ -32,27 +35,35 @@ _MEAN_COSINE = 0.04
 
 @dataclass(frozen=True)
 class SetStatistics:
+    profile: SetProfile
     catalogue: ItemPrior
     """The share of recent sets that hold each item."""
+    sizes: Floats
+    """The mean size of a set, for each segment of the catalogue."""
     items: Ints
     """Sorted."""
     traits: Floats
     """[items + 1, TRAITS]. The last row is for any other item."""
-    links: tuple[ItemLinks, ItemLinks, ItemLinks]
-    """From an item to those in the next set, to those of the same subjects, and to those in the same set."""
-    longest_wait: float
-    """Few sets come later than this after the one before. A longer wait counts as this long."""
+    links: tuple[ItemLinks, ...]
+    """From an item to those in the next set, of the same subjects, in the same set and in the sets around it; and the
+    chance of those in the same set."""
+    successors: Successors
 
     @classmethod
-    def count(cls, sequences: Sequences, owners: Rows, shared_clock: bool) -> Self:
-        """From the sets of `owners` before their times. `shared_clock` says that all share one clock."""
+    def count(cls, sequences: Sequences, owners: Rows, profile: SetProfile) -> Self:
+        """From the sets of `owners` before their times."""
         sets = sequences.before(owners)
-        catalogue = item_prior(sets, owners.relation, _recency(sets, shared_clock))
-        waits = (sets.first[:-1] - sets.last[1:])[sets.age[1:] > 0]
-        longest_wait = max(float(np.quantile(waits, 0.995)), 1) if len(waits) else 1.0
+        even, recency = _weights(sets, owners, profile)
+        catalogue = item_prior(sets, owners.relation, even * recency)
+        segments = owners.relation.astype(np.int64) + 1
+        totals = (np.bincount(segments[sets.query], even * recency * each, 1) for each in (sets.sizes, 1))
+        sizes = np.divide(*(total + 1e-12 for total in totals))
+        small = profile.small_sets
+        successors = Successors.of(sets, segments, even * np.sqrt(recency)) if small else Successors.empty()
         if sequences.by_relation:
-            sets = sequences.before(owners.take(owners.relation == OPEN))
-        recency = _recency(sets, shared_clock)
+            owners = owners.take(owners.relation == OPEN)
+            sets = sequences.before(owners)
+            even, recency = _weights(sets, owners, profile)
         items, place = np.unique(sets.items, return_inverse=True)
 
         # Each subject's distinct items. As the latest set comes first, so does an item's latest occurrence.
@@ -64,10 +75,15 @@ class SetStatistics:
         starts = np.searchsorted(owner, np.arange(len(sets.bounds)))
         alike = links(owned, owner, starts, owned, np.maximum(np.diff(starts), 1) ** -0.5, 0.5)
 
-        follows = transitions(sets, np.sqrt(recency) / np.sqrt(sets.sizes))
-        together = links(sets.items, holder, sets.starts, sets.items, np.sqrt(recency) / np.sqrt(sets.sizes), 0.5)
-        traits = _traits(sets, recency, place, len(items) + 1, order, latest)
-        return cls(catalogue, items, traits, (follows, _rescaled(alike), _rescaled(together)), longest_wait)
+        weights = even * np.sqrt(recency / sets.sizes)
+        tables = [transitions(sets, weights), _rescaled(alike), *[ItemLinks.empty()] * 3]
+        if profile.largest > 1:
+            tables[TOGETHER] = _rescaled(links(sets.items, holder, sets.starts, sets.items, weights, 0.5))
+            tables[IMPLIES] = links(sets.items, holder, sets.starts, sets.items, even * recency**0.25, 1.0)
+        if small:
+            tables[NEAR] = _rescaled(nearby(sets, even / np.sqrt(sets.sizes)))
+        traits = _traits(sets, even, recency, place, len(items) + 1, order, latest)
+        return cls(profile, catalogue, sizes, items, traits, tuple(tables), successors)
 
     def places(self, items: Ints) -> Ints:
         """Each item's row in `traits`."""
@@ -86,15 +102,20 @@ def _rescaled(table: ItemLinks) -> ItemLinks:
     return table._replace(strengths=table.strengths * np.float32(_MEAN_COSINE * len(table.strengths) / total))
 
 
-def _recency(sets: Sets, shared_clock: bool) -> Floats:
-    """Each set's weight, at most 1: by the share of all sets that came later, or by the subject's own."""
-    if not shared_clock:
-        return 0.5 ** np.minimum(sets.age, 12)
+def _weights(sets: Sets, owners: Rows, profile: SetProfile) -> tuple[Floats, Floats]:
+    """Two weights for each set, at most 1. The first keeps any one subject from outweighing the rest.
+
+    The second is for recency: by the share of all sets that came later, or by the subject's own.
+    """
+    subjects = owners.subject[sets.query]
+    even = evenness(np.bincount(subjects[owners.relation[sets.query] == OPEN]))[subjects]
+    if not profile.shared_clock:
+        return even, 0.5 ** np.minimum(sets.age, 12 * profile.by_age)
     later = len(sets.last) - np.searchsorted(np.sort(sets.last), sets.last, "right")
-    return np.exp(-5 * later / max(len(later), 1))
+    return even, np.exp(-5 * later / max(len(later), 1))
 
 
-def _traits(sets: Sets, recency: Floats, place: Ints, size: int, order: Ints, latest: Bools) -> Floats:
+def _traits(sets: Sets, even: Floats, recency: Floats, place: Ints, size: int, order: Ints, latest: Bools) -> Floats:
     """[size, TRAITS]. `order` sorts the sets' items by subject and item, and `latest` marks each run's start."""
     holder = sets.holder
     age = sets.age[holder]
@@ -103,7 +124,7 @@ def _traits(sets: Sets, recency: Floats, place: Ints, size: int, order: Ints, la
         return np.bincount(place[which], weights, size)
 
     def share(weights: Floats) -> Floats:
-        return np.log(total(weights[holder]) / max(weights.sum(), 1e-9) + 1e-5)
+        return np.log(total((even * weights)[holder]) / max(even @ weights, 1e-9) + 1e-5)
 
     def rate(hits: Floats, chances: Floats, shrink: float) -> Floats:
         return np.log((hits + shrink * (hits.sum() + 0.5) / (chances.sum() + 1)) / (chances + shrink))
@@ -127,4 +148,4 @@ def _traits(sets: Sets, recency: Floats, place: Ints, size: int, order: Ints, la
     }
     # Centred, because levels drift with the amount of data, and the head trains on tables from a part of it.
     traits = np.stack([columns[name] for name in TRAITS], axis=1)
-    return (traits - count @ traits / max(count.sum(), 1)).astype(np.float32)
+    return (traits - total(even[holder]) @ traits / max(even @ sets.sizes, 1)).astype(np.float32)

@@ -1,143 +1,124 @@
 """Training the head on past sets."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, among, paired
+from foretell.base.arrays import Ints, among, paired
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
 from foretell.graph.history import History
-from foretell.learning.calibration import fit_logistic
-from foretell.learning.head import Examples, Head, HeadShape, Inputs, Loss, Schedule, fit_head
-from foretell.learning.odds import log_softmax, sigmoid
-from foretell.models.evidence.sets.features import LEAD, OTHERS, SPECIAL, UNSEEN, ItemBatch, SetContext
+from foretell.learning.head import Examples, HeadShape, Schedule, cross_train, gather_examples, train
+from foretell.models.evidence.sets.context import LEAD, OTHERS, SPECIAL, UNSEEN, ItemBatch, SetContext
+from foretell.models.evidence.sets.features import item_evidence
+from foretell.models.evidence.sets.inclusion import (
+    InclusionHead,
+    SetTargets,
+    calibrated,
+    fit_lines,
+    inclusion_loss,
+    linear,
+)
 from foretell.models.evidence.sets.inputs import AGES, Encoder
+from foretell.models.evidence.sets.profile import SetProfile
+from foretell.models.evidence.sets.schema import features_for
 from foretell.models.evidence.sets.tables import SetStatistics
 from foretell.models.evidence.settings import Evidence
 from foretell.tasks.next_set.examples import SetCorpus, SetExamples, split_folds
+from foretell.tasks.next_set.partial import partial_sets
 
 _ROWS = 40  # of each query that the head trains on
 _LEAST_QUERIES = 40  # with fewer, plain smoothed counts forecast better than a head
 _CHUNK = 128
 _CALIBRATED = 4000  # queries
-_RANKING = 1.0  # the weight of the softmax in the loss
+_LITTLE = 4000  # queries; with fewer, several heads are trained on folds
+_MEMBERS = 4
+_PARTIAL = 0.3  # queries about the rest of a set, for each about a whole one. On little data there are more
 
 
-class SetTargets(NamedTuple):
-    """For the rows that were drawn, [Q, C]."""
-
-    counts: Floats
-    """How many items of the true set the row stands for."""
-    weights: Floats
-    """How many rows it was drawn from; 0 for padding."""
-    prior: Floats
-
-
-@dataclass(frozen=True)
-class InclusionHead:
-    """The head, and a logistic calibration, which the softmax loss and early stopping make necessary."""
-
-    head: Head
-    factors: tuple[float, ...]
-    """Of the logit, and then an intercept for each special row and one for the items."""
-
-    def __call__(self, inputs: Inputs, prior: Floats) -> Floats:
-        """Logits [Q, C]."""
-        return np.vecdot(_terms(self.head(inputs)[..., 0] + prior), self.factors)
+class _Work(NamedTuple):
+    examples: SetExamples
+    given: Ints
+    origins: Ints
+    """Equal for the examples that are about one set."""
+    seed: int
 
 
 def fit_inclusion_head(
-    settings: Evidence, history: History, corpus: SetCorpus, encoder: Encoder, seed: int
+    settings: Evidence, history: History, corpus: SetCorpus, profile: SetProfile, encoder: Encoder, seed: int
 ) -> InclusionHead | None:
     """The trained and calibrated head, or None if there are too few sets."""
     rng = np.random.default_rng(seed)
-    shared_clock = history.kind != "sequences"
-    # On a shared clock this is one of several questions that a fit prepares, so it gets fewer queries and passes.
-    count = min(settings.queries // 5, max(len(history) // 8, 2000) if shared_clock else settings.queries)
-    folds = split_folds(corpus, count, shared_clock, rng)
-    count = sum(examples.size for _, examples in folds)
-    if count < _LEAST_QUERIES:
-        return None
-
     width = int(np.clip(np.count_nonzero(np.bincount(corpus.examples.items)) + SPECIAL, LEAD, _ROWS))
-    work_by_fold = [
-        (owners, [(examples.take(chunk), int(rng.integers(2**31))) for chunk in chunks(examples.size, _CHUNK)])
-        for owners, examples in folds
-    ]
+    # In a graph this is one of several questions that a fit prepares, so it gets fewer queries.
+    wanted = max(len(history) // (4 if profile.item_streams else 10), 2000) if profile.shared_clock else np.inf
+    most = int(min(settings.queries // 5, wanted) * _ROWS / width)
+    folds = split_folds(corpus, most, profile.shared_clock, rng, history.index if profile.interrupted else None)
+    if (whole := sum(examples.size for _, examples in folds)) < _LEAST_QUERIES:
+        return None
+    ratio = float(np.clip(_LITTLE / 2 / whole, _PARTIAL, 1))
+    work_by_fold = [(owners, _chunked(examples, ratio, rng)) for owners, examples in folds]
+    count = sum(work.examples.size for _, fold in work_by_fold for work in fold)
 
-    def draw(tables: SetStatistics, work: tuple[SetExamples, int]) -> Examples[SetTargets]:
-        examples, chunk_seed = work
-        context = SetContext.of(history, corpus.sequences, tables, examples.queries, encoder.related)
-        return _sample_rows(context, examples, encoder, settings.candidates, width, np.random.default_rng(chunk_seed))
+    def draw(tables: SetStatistics, work: _Work) -> Examples[SetTargets]:
+        context = SetContext.of(history, corpus.sequences, tables, work.examples.queries, work.given)
+        chunk_rng = np.random.default_rng(work.seed)
+        return _sample_rows(context, work.examples, encoder, settings.candidates, width, chunk_rng)
 
     def draw_folds() -> Iterator[list[Examples[SetTargets]]]:
         for owners, work in track(work_by_fold[::-1], "Gathering evidence"):
-            yield thread_map(partial(draw, SetStatistics.count(corpus.sequences, owners, shared_clock)), work)
+            yield thread_map(partial(draw, SetStatistics.count(corpus.sequences, owners, profile)), work)
 
     # The last fold comes first: on a shared clock it has the longest histories, and so sets the features' ranges.
     earlier = draw_folds()
-    last = next(earlier)
-    pilot = (chunk._replace(inputs=chunk.inputs.take(slice(None, None, len(last) // 12 + 1))) for chunk in last)
-    drawn = chain(last, chain.from_iterable(earlier))
-    shape = HeadShape(last[0].inputs.features.shape[2], encoder.tokens, encoder.contexts, 1, settings.width, LEAD)
-    least_steps = int(np.clip(count // 4, 100, 400))
-    schedule = Schedule(settings.passes * (1 if shared_clock else 2), batch=128, least_steps=least_steps)
-    head, (inputs, targets, _) = fit_head(
-        shape, lambda pack: map(pack, drawn), count, inclusion_loss, schedule, seed, pilot
-    )
-    return _calibrated(head, inputs, targets, rng.permutation(count)[:_CALIBRATED])
+    first = next(earlier)
+    while sum(len(chunk.targets.counts) for chunk in first) < min(count, _LITTLE):
+        first += next(earlier)
+    pilot = [_take(chunk, slice(0, None, len(first) // 24 + 1)) for chunk in first]
+    sample = SetTargets(*map(np.concatenate, zip(*(chunk.targets for chunk in pilot), strict=True)))
+    lines = fit_lines(features_for(profile), np.concatenate([chunk.inputs.features for chunk in pilot]), sample)
+
+    def with_line(chunk: Examples[SetTargets]) -> Examples[SetTargets]:
+        prior = linear(lines, chunk.inputs.features, chunk.targets.prior, chunk.targets.kinds)
+        return chunk._replace(targets=chunk.targets._replace(prior=prior))
+
+    drawn = map(with_line, chain(first, chain.from_iterable(earlier)))
+    scaler, examples = gather_examples(lambda pack: map(pack, drawn), count, pilot)
+    shape = HeadShape(lines.shape[1] - 1, encoder.tokens, encoder.contexts, 1, settings.width, LEAD)
+    passes = settings.passes * (1 if profile.shared_clock else 2)
+    schedule = Schedule(passes, batch=128, least_steps=int(np.clip(count // 4, 100, 300)))
+    if count < _LITTLE:
+        # Folds are runs of queries, and no set may be in two.
+        origins = np.concatenate([work.origins for _, fold in work_by_fold[::-1] for work in fold])
+        examples = _take(examples, np.argsort(origins, kind="stable"))
+        loss = inclusion_loss(examples.targets)
+        head, outputs = cross_train(shape, scaler, examples.inputs, loss, schedule, seed, _MEMBERS)
+    else:
+        head = train(shape, scaler, examples.inputs, inclusion_loss(examples.targets), schedule, seed)
+        examples = _take(examples, rng.permutation(count)[:_CALIBRATED])
+        parts = chunks(_CALIBRATED, _CHUNK)
+        outputs = np.concatenate([head.forward(examples.inputs.take(part)).outputs for part in parts])
+    return calibrated(head, lines, outputs, examples.targets)
 
 
-def _calibrated(head: Head, inputs: Inputs, targets: SetTargets, chosen: Ints) -> InclusionHead:
-    """The head with the calibration that fits the `chosen` queries."""
-    counts, weights, prior = (column[chosen] for column in targets)
-    logits = np.concatenate([head.forward(inputs.take(chosen[part])).outputs for part in chunks(len(chosen), _CHUNK)])
-    terms = _terms(logits[..., 0] + prior).reshape(-1, SPECIAL + 2)
-    hits, trials = (weights * counts).ravel(), (weights * _trials(counts)).ravel()
-    return InclusionHead(
-        head, fit_logistic(terms, hits, trials, [1] + [0] * (SPECIAL + 1), [0.5] + [None] * (SPECIAL + 1))
-    )
+def _take(examples: Examples[SetTargets], which: Ints | slice) -> Examples[SetTargets]:
+    return Examples(examples.inputs.take(which), SetTargets._make(column[which] for column in examples.targets))
 
 
-def _terms(logits: Floats) -> Floats:
-    """[Q, C, terms]: the logit, and a flag for each special row and for the items."""
-    flags = np.eye(SPECIAL + 1)[np.minimum(np.arange(logits.shape[1]), SPECIAL)]
-    return np.concatenate([logits[..., None], np.broadcast_to(flags, (len(logits), *flags.shape))], axis=2)
-
-
-def _trials(counts: Floats) -> Floats:
-    """A geometric count with the mean exp(logit) has the likelihood of so many successes and one failure."""
-    return 1 + counts * (np.arange(counts.shape[1]) < SPECIAL)
-
-
-def inclusion_loss(targets: SetTargets) -> Loss:
-    """Binary cross-entropy for the items, a count's likelihood for the special rows, and a softmax over all.
-
-    The softmax gives each set the same weight however large it is, and leaves a query's level to the other two.
-    """
-
-    def loss(outputs: Floats, queries: Ints) -> tuple[float, Floats]:
-        counts, weights, prior = (column[queries] for column in targets)
-        logits = outputs[..., 0] + prior
-        trials, chances, softplus = _trials(counts), sigmoid(logits), np.logaddexp(0, logits)
-        value = np.sum(weights * (trials * softplus - counts * logits))
-        slope = weights * (trials * chances - counts)
-
-        # Each row's share of the set is its expected count: a chance for an item, and exp(logit) for the others.
-        chances[:, :SPECIAL] = softplus[:, :SPECIAL] = 0
-        truth = weights * counts
-        truth /= truth.sum(axis=1, keepdims=True) + 1e-9
-        shares = log_softmax(logits - softplus + np.log(weights + 1e-30))
-        value -= _RANKING * np.sum(truth * shares)
-        slope += _RANKING * (np.exp(shares) * truth.sum(axis=1, keepdims=True) - truth) * (1 - chances)
-        return float(value), slope[..., None].astype(np.float32)
-
-    return loss
+def _chunked(examples: SetExamples, ratio: float, rng: np.random.Generator) -> list[_Work]:
+    """A fold's examples in chunks, and then `ratio` times as many with a part of the set given."""
+    kinds: list[tuple[SetExamples, Ints, Ints]] = []
+    kinds.append((examples, np.empty((examples.size, 0), np.int32), np.arange(examples.size)))
+    if count := int(ratio * min(examples.size, 2 * int(np.count_nonzero(examples.sizes > 1)))):
+        kinds.append(partial_sets(examples, count, rng))
+    return [
+        _Work(some.take(chunk), given[chunk], examples.starts[which[chunk]], int(rng.integers(2**31)))
+        for some, given, which in kinds
+        for chunk in chunks(some.size, _CHUNK)
+    ]
 
 
 def _sample_rows(
@@ -168,6 +149,7 @@ def _sample_rows(
     weights[:, :SPECIAL] = 1
 
     drawn = batch.pick(kept)
-    evidence = context.evidence(drawn, context.unlisted(batch))
+    evidence = item_evidence(context, drawn, context.unlisted(batch))
     inputs = encoder.inputs(context, drawn, evidence, np.minimum(examples.age, AGES - 1))
-    return Examples(inputs, SetTargets(np.take_along_axis(counts, kept, 1), weights.astype(np.float32), evidence.prior))
+    sizes, counts = np.column_stack([*context.past_sizes, examples.sizes]), np.take_along_axis(counts, kept, 1)
+    return Examples(inputs, SetTargets(counts, weights.astype(np.float32), evidence.prior, context.kinds, sizes))
