@@ -71,7 +71,10 @@ def tidy(values: pl.Series, escaped: bool = False, missing: Collection[str] = ()
             return pl.Series(values.name, [None] * len(values), pl.String)
         return values.replace_strict(distinct, pl.Series(names, dtype=pl.String), default=None)
     texts = values if kind == pl.String else values.unique().cast(pl.String)
-    suspects = {*texts.filter(texts.str.contains(_SUSPECT)).unique().to_list(), *missing}
+    # These comparisons take half the time of the pattern, which then sees only what they leave.
+    odd = (texts < "(") | (texts.str.slice(-1) <= " ") | (texts.str.len_chars() != texts.str.len_bytes())
+    texts = texts.filter(odd).unique()
+    suspects = {*texts.filter(texts.str.contains(_SUSPECT)).to_list(), *missing}
     changes = {old: new for old in suspects if (new := _name(old, escaped, missing)) != old}
     return values.cast(pl.String).replace(changes).cast(kind) if changes else values
 
