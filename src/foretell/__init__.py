@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from foretell.forecaster.forecaster import Forecaster, fit, load
     from foretell.models.registry import settings
     from foretell.results.cases import Cases
+    from foretell.results.expectation import Expectation
     from foretell.results.explanation import Explanation
     from foretell.results.report import Report
     from foretell.results.timeline import Timeline
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Cases",
     "Events",
+    "Expectation",
     "Explanation",
     "Forecaster",
     "ForetellError",
@@ -42,6 +44,7 @@ __all__ = [
 # Loaded on first use, so that `import foretell` and `foretell --help` answer at once.
 _HOMES = {
     "Cases": "results.cases",
+    "Expectation": "results.expectation",
     "Explanation": "results.explanation",
     "Timeline": "results.timeline",
     "Events": "data.events",

@@ -9,6 +9,7 @@ import pytest
 
 import foretell as ft
 from foretell.results.cases import Cases
+from foretell.results.expectation import Expectation
 from foretell.results.explanation import Explanation
 from foretell.results.timeline import Timeline
 from tests.conformance.worlds import WORLDS
@@ -24,12 +25,13 @@ REQUIRED = {
 }
 # A question about a subject gets whole triples, unless it is listed here with the parts that it gets.
 PARTS_GIVEN = {"predict": ("subject", "relation"), "next_set": ("subject",), "outlook": ("subject",)}
-OPTIONS = {"predict": {"include_known": True}, "classify": {"k": 1}}
+OPTIONS = {"predict": {"include_known": True}, "classify": {"k": 1}, "explain_expect": {"checks": 0}}
 
 AS_TABLE = {
     pl.DataFrame: lambda answer: answer.drop("rule", strict=False),  # a sentence, whose numbers are columns too
     Explanation: lambda answer: pl.DataFrame({"weight": [answer.probability, *answer.reasons["weight"]]}),
     Timeline: lambda answer: answer.hazard.drop("rate"),
+    Expectation: lambda answer: answer.answer,
     Cases: lambda answer: answer.answer,
 }
 

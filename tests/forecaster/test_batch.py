@@ -9,7 +9,7 @@ from tests import samples
 @pytest.mark.parametrize(
     ("question", "options", "field", "words"),
     [
-        ("outlook", {}, "question", "Choose from: predict, when, next_set, check"),
+        ("outlook", {}, "question", "Choose from: predict, when, expect, next_set, check"),
         ("when", {}, "within", "needs the option within"),
         ("predict", {"new": True}, "new", "Unknown option of predict"),
         ("predict", {"queries": "other.csv"}, "queries", "Unknown option of predict"),

@@ -50,6 +50,17 @@ MEASURES = {
     "expected_events": "The sum of the chances given. It should be near the number observed.",
     "margin": "How far the expected number may be off (95%), because it comes from a sample.",
     "observed": "The share of the forecasts in a band that came true.",
+    **{
+        f"{name}_{measure}": meaning.format(name)
+        for name in ("count", "total")
+        for measure, meaning in {
+            "d2": "The share of the {}'s Poisson deviance that is explained, against the observed mean. 1 is perfect.",
+            "error": "The mean distance between the forecast {} and the true one.",
+            "ratio": "The sum of the forecast {}s over the sum observed. It should be near 1.",
+            "below": "The share of {}s below the 10% bound. It is lower where most are 0.",
+            "above": "The share of {}s above the 90% bound.",
+        }.items()
+    },
     "cpu_seconds": "Processor time, over all threads.",
 }
 

@@ -18,7 +18,7 @@ from foretell.data.reading import as_events, read_splits
 from foretell.models.registry import identify
 from foretell.results.report import Report
 
-TASKS = ("predict", "new_links", "when", "next_set", "classify", "facts", "check", "effects")
+TASKS = ("predict", "new_links", "when", "expect", "next_set", "classify", "facts", "check", "effects")
 """Each is a module here, whose `run` takes a `BacktestPlan` and its own options. It may have its own `SPLIT`."""
 
 _NAMED_FILES = 3

@@ -24,7 +24,7 @@ def backtest(
     ] = None,
     setting: opt.Settings = None,
     task: Annotated[
-        str | None, _protocol("predict, new_links, when, next_set, classify, facts, check or effects.")
+        str | None, _protocol("predict, new_links, when, expect, next_set, classify, facts, check or effects.")
     ] = None,
     validation: Annotated[list[str] | None, _protocol("A file for choosing settings, with --test.")] = None,
     test: Annotated[list[str] | None, _protocol("A file to score on. DATA is then all for training.")] = None,
@@ -36,8 +36,15 @@ def backtest(
     sides: Annotated[str | None, _protocol("predict, facts: both, object, subject or relation.")] = None,
     raw: Annotated[bool, _protocol("predict: count other true answers as misses.", "--raw")] = False,
     next: Annotated[bool, _protocol("predict: ask for the next step, just after the one before.", "--next")] = False,
-    within: Annotated[str | None, _protocol("when: the horizon, such as 7d.")] = None,
-    at: Annotated[list[str] | None, _protocol("when: a time at which to ask. May be repeated.")] = None,
+    within: Annotated[str | None, _protocol("when, expect: the horizon, such as 7d.")] = None,
+    at: Annotated[list[str] | None, _protocol("when, expect: a time at which to ask. May be repeated.")] = None,
+    by: Annotated[list[str] | None, _protocol("expect: a side or a kept column to group by. May be repeated.")] = None,
+    where: Annotated[
+        list[str] | None, _protocol("expect: a filter, as SIDE=NAME or COLUMN=VALUE. May be repeated.")
+    ] = None,
+    of: Annotated[str | None, _protocol("expect: count events or sets.")] = None,
+    total: Annotated[str | None, _protocol("expect: a kept numeric column to add up.")] = None,
+    every: Annotated[str | None, _protocol("expect: score each step of this length.")] = None,
     k: Annotated[list[int] | None, _protocol("next_set: a list length. May be repeated.", "--k", "-k")] = None,
     labels: Annotated[str | None, _protocol("classify: a file of node and label.")] = None,
     known: Annotated[list[float] | None, _protocol("classify: the share of labels known. May be repeated.")] = None,
@@ -59,6 +66,8 @@ def backtest(
     given: dict[str, Any] = {"mode": mode, "sides": sides, "raw": raw or None, "within": within, "at": at, "k": k}
     given |= {"labels": labels, "known": known, "repeats": repeats, "side": side, "connections": connections}
     given["next"] = next or None
+    given |= {"by": by, "of": of, "total": total, "every": every}
+    given["where"] = opt.grouped(where, "--where", opt.WHERE) or None
     report = ft.backtest(
         train,
         chosen,

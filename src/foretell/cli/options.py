@@ -55,6 +55,20 @@ def listed(values: Sequence[str] | None) -> list[str]:
     return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
 
 
+WHERE = "COLUMN=VALUE"
+
+
+def grouped(given: Sequence[str] | None, flag: str, form: str) -> dict[str, list[str]]:
+    """The values of each name, from NAME=VALUE pairs in which a name may be repeated."""
+    values: dict[str, list[str]] = {}
+    for assignment in given or ():
+        name, _, value = (part.strip() for part in assignment.partition("="))
+        if not (name and value):
+            raise ForetellError(f"Write {flag} as {form}, not {assignment!r}.")
+        values.setdefault(name, []).append(value)
+    return values
+
+
 def assignments(given: Sequence[str] | None) -> dict[str, Any]:
     """NAME=VALUE pairs. A value is a number, true or false where it can be, and otherwise text."""
     values = {}

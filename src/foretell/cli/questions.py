@@ -56,6 +56,9 @@ def _parameters(question: Question) -> Iterator[opt.Declared]:
     for option in question.options.values():
         if option.kind == "cause":
             yield from ((name, annotation, None) for name, annotation in _CAUSE.items())
+        elif option.kind == "where":
+            how = typer.Option(metavar=opt.WHERE, help=f"{option.help} May be repeated.")
+            yield option.name, Annotated[list[str] | None, how], None
         else:
             yield _parameter(option)
     if not question.tabular:
@@ -86,16 +89,13 @@ def _value(option: Option, given: Any) -> Any:
         return given.replace("-", "_")
     if given == str(option.default) and option.default is not None:
         return option.default
+    if option.kind == "where":
+        return opt.grouped(given, "--where", opt.WHERE) or None
     return None if given == [] else given
 
 
 def _cause(name: str | None, assignments: list[str] | None, file: Path | None) -> Any:
-    properties: dict[str, list[str]] = {}
-    for assignment in assignments or ():
-        relation, _, value = (part.strip() for part in assignment.partition("="))
-        if not (relation and value):
-            raise ft.ForetellError(f"Write --has as PROPERTY=VALUE, not {assignment!r}.")
-        properties.setdefault(relation, []).append(value)
+    properties = opt.grouped(assignments, "--has", "PROPERTY=VALUE")
     given = [way for way in (name, properties or None, file) if way is not None]
     if len(given) != 1:
         raise ft.ForetellError("Give one of: --cause NAME, --has PROPERTY=VALUE for a new event, --queries FILE.")

@@ -15,7 +15,7 @@ from foretell.base.locks import ReadWriteLock
 from foretell.forecaster.queries import ResolvedQueries
 from foretell.forecaster.questions import QUESTIONS
 from foretell.forecaster.store import EventStore
-from foretell.models.registry import models_for, parts_of
+from foretell.models.registry import PartEntry, models_for, parts_of
 
 _DATA = {
     "events": "timed events",
@@ -65,14 +65,22 @@ class FittedModel:
     @property
     def methods(self) -> list[str]:
         """The methods that this model can answer. Each is also a command, and an endpoint of the service."""
-        able = {None, *self.tasks, *("embed" for part in self.parts.values() if hasattr(part, "embed"))}
+        able = {None, *self.tasks, *self._weightless}
+        able |= {"embed" for part in self.parts.values() if hasattr(part, "embed")}
         return [name for name, question in QUESTIONS.items() if question.task in able]
 
     def answerer(self, task: str) -> Any:
         """The part that answers `task`, or an error that says why there is none."""
         if task in self.tasks:
             return next(self.parts[e.part] for e in parts_of(self.name) if task in e.tasks and e.part in self.parts)
+        if task in self._weightless:
+            return self._weightless[task].load()()
         raise cannot_answer(self.name, task, self.training.data, self.training.obstacles)
+
+    @property
+    def _weightless(self) -> dict[str, PartEntry]:
+        entries = (entry for entry in parts_of(self.name) if entry.weightless and self.training.data in entry.data)
+        return {task: entry for entry in entries for task in entry.tasks}
 
     def _marks(self, asked: ResolvedQueries, query: Ints) -> list[pl.Series]:
         """The closing columns of every answer: `time`, `in_sample`, `unknown`, and `until`, where its evidence ends."""

@@ -19,6 +19,7 @@ from foretell.data.rows import Side
 from foretell.forecaster.classify import ClassifyMethods
 from foretell.forecaster.distant import Distant
 from foretell.forecaster.effects import EffectMethods
+from foretell.forecaster.expect import ExpectMethods
 from foretell.forecaster.explain import ExplainMethods
 from foretell.forecaster.facts import FactMethods
 from foretell.forecaster.fitting import fit_model, refit_stale, stale_parts
@@ -37,6 +38,7 @@ class Forecaster(
     PredictMethods,
     ExplainMethods,
     TimingMethods,
+    ExpectMethods,
     NextSetMethods,
     FactMethods,
     EffectMethods,

@@ -25,7 +25,7 @@ class Option(NamedTuple):
 
     name: str
     kind: str
-    """bool, int, float, str, choice, name, names, time, duration, queries, labels or cause."""
+    """bool, int, float, str, choice, name, names, time, duration, queries, labels, cause or where."""
     default: Any
     help: str
     positional: bool
@@ -50,6 +50,8 @@ SHARED_OPTIONS = {
     "time": SharedOption("time", "Ask as of this time: only earlier events count. Default: after the latest.", ("-t",)),
     "within": SharedOption("duration", "The horizon: 7d or 36h, or a number if times are numbers.", ("-w",)),
     "after": SharedOption("duration", "Open the window this much later."),
+    "every": SharedOption("duration", "Cut the window into steps of this length, with a row for each."),
+    "where": SharedOption("where", "Only events that have this value, or one of these, in a kept column."),
     "k": SharedOption("int", "How many answers.", ("-k",)),
     "candidates": SharedOption("names", "The only names to consider.", ("--candidate",)),
     "properties": SharedOption("names", "The relations to predict.", ("--property", "-p")),
@@ -131,6 +133,11 @@ QUESTIONS = {question.name: question for question in (
              tables=("hazard", "answer"), values=("summary",), plot=True),
     Question("outlook", "timing", "outlook", EVENTS,
              "What to watch in the coming period, over the whole graph or a filter of it."),
+    Question("expect", "expect", "expect", EVENTS,
+             "How many and how much: the chance, count and total of any events to come, in all or for each group."),
+    Question("explain_expect", "expect", "expect", EVENTS,
+             "An answer of `expect` with its track record and its reasons, as tables or a plot.",
+             tables=("answer", "reasons", "track_record", "past"), values=("summary",), plot=True),
     Question("explain", "explain", "explain", EVENTS,
              "Why: the reasons for a forecast, and your own events behind them.",
              tables=("reasons", "events", "paths"), values=("probability", "baseline", "time", "until", "summary")),

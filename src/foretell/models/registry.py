@@ -30,6 +30,8 @@ class PartEntry(NamedTuple):
     tasks: tuple[str, ...]
     data: tuple[str, ...]
     """The kinds of history that it can be fitted on."""
+    weightless: bool = False
+    """Whether it learns when it is asked, so that a model which was fitted without it answers too."""
 
     def load(self) -> "type[Part]":
         require_installed(self.model)
@@ -53,6 +55,7 @@ PARTS = (
     PartEntry("evidence", "events", "evidence.events.part:EventEvidence", ("predict", "explain", "rules"), TIMED),
     PartEntry("evidence", "timing", "evidence.timing.part:TimingEvidence", ("when", "outlook", "explain"), TIMED),
     PartEntry("evidence", "sets", "evidence.sets.part:SetEvidence", ("next_set", "predict", "explain"), ORDERED),
+    PartEntry("evidence", "counts", "evidence.counts.part:CountEvidence", ("expect",), TIMED, weightless=True),
     PartEntry("evidence", "facts", "evidence.facts.part:FactEvidence", ("predict", "check", "explain"), FACTS),
     PartEntry("evidence", "effects", "evidence.effects.part:EffectEvidence", ("effects",), ("facts", "mixed")),
     PartEntry("evidence", "classes", "evidence.classes.part:ClassEvidence", ("classify",), GRAPHS),

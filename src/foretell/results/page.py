@@ -4,10 +4,14 @@ import html
 import os
 from abc import ABC, abstractmethod
 from functools import cache
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from foretell.base.files import replacing
 from foretell.results.text import cells
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @cache
@@ -42,3 +46,21 @@ class Page(ABC):
         fit = "this.style.height = this.contentDocument.documentElement.scrollHeight + 'px'"
         source = html.escape(self.to_html())
         return f'<iframe srcdoc="{source}" onload="{fit}" style="width:100%;height:720px;border:0"></iframe>'
+
+
+class Plot(Page):
+    """A result that also shows as one picture."""
+
+    title: str
+
+    @abstractmethod
+    def figure(self) -> "Figure": ...
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a picture if the name ends in .png, .svg or .pdf, and otherwise a page."""
+        from foretell.results import plots
+
+        if Path(path).suffix.lower() in (".png", ".svg", ".pdf"):
+            plots.save(self.figure(), self.title, path)
+        else:
+            super().save(path)

@@ -49,9 +49,11 @@ def _render(figure: Figure, file: BinaryIO, form: str) -> None:
         figure.savefig(file, format=form, dpi=150, metadata=metadata)
 
 
-def _figure(height: float, panels: int = 1, width: float = 9, **options: Any) -> tuple[Figure, list[Axes]]:
+def new_figure(
+    height: float, panels: int = 1, width: float = 9, rows: int = 1, **options: Any
+) -> tuple[Figure, list[Axes]]:
     figure = Figure((width, height), layout="constrained")
-    axes = list(figure.subplots(1, panels, squeeze=False, **options)[0])
+    axes = list(figure.subplots(rows, panels, squeeze=False, **options).flat)
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
         each.spines[["left", "bottom"]].set_color(SOFT)
@@ -59,7 +61,7 @@ def _figure(height: float, panels: int = 1, width: float = 9, **options: Any) ->
     return figure, axes
 
 
-def _time_axis(axes: Axes, times: pl.Series) -> None:
+def time_axis(axes: Axes, times: pl.Series) -> None:
     if times.dtype.is_temporal():
         first, last = date2num([date(1, 1, 2), date(9999, 1, 1)])  # type: ignore[no-untyped-call]
         axes.set_xlim(max(axes.get_xlim()[0], first), min(axes.get_xlim()[1], last))
@@ -76,7 +78,7 @@ def hazard_over_time(past: pl.Series, hazard: pl.DataFrame, window: tuple[Any, .
     edges = [opens, *shown["end"]]
     events = [time for place, time in enumerate(past) if place < 3 or opens - time < 4 * ahead]
 
-    figure, (axes,) = _figure(3.2)
+    figure, (axes,) = new_figure(3.2)
     rates = shown["rate"].to_list()
     axes.axvspan(opens, closes, color=ACCENT, alpha=0.08, linewidth=0, label="horizon")
     axes.fill_between(edges, [*rates, rates[-1]], step="post", color=ACCENT, alpha=0.45, linewidth=0, label="hazard")
@@ -92,7 +94,7 @@ def hazard_over_time(past: pl.Series, hazard: pl.DataFrame, window: tuple[Any, .
     chance.yaxis.set_major_formatter(PercentFormatter(1))
     chance.tick_params(labelsize=9, colors=AGAINST)
     chance.spines[["top", "left", "bottom"]].set_visible(False)
-    _time_axis(axes, hazard["start"])
+    time_axis(axes, hazard["start"])
     figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=9)
     return figure
 
@@ -104,7 +106,7 @@ def evidence_over_time(events: pl.DataFrame, now: Any) -> Figure:
     lanes = events["lane"].unique(maintain_order=True).head(_MOST_LANES).to_list()
     events = events.filter(pl.col("lane").is_in(lanes))
     weights = np.maximum(events["weight"].to_numpy(), 0)
-    figure, (axes,) = _figure(0.7 + 0.3 * len(lanes))
+    figure, (axes,) = new_figure(0.7 + 0.3 * len(lanes))
     heights = [lanes.index(lane) for lane in events["lane"]]
     axes.scatter(
         events["time"].to_list(), heights, 14 + 160 * weights / (weights.max() or 1), ACCENT, alpha=0.65, linewidths=0
@@ -115,7 +117,7 @@ def evidence_over_time(events: pl.DataFrame, now: Any) -> Figure:
     )
     axes.set_ylim(len(lanes) - 0.4, -0.6)
     axes.grid(axis="y", alpha=0.25)
-    _time_axis(axes, events["time"])
+    time_axis(axes, events["time"])
     return figure
 
 
@@ -130,7 +132,7 @@ def of_table(table: pl.DataFrame) -> Figure | None:
 
 
 def _reliability(table: pl.DataFrame) -> Figure:
-    figure, (axes,) = _figure(3.6, width=5.6)
+    figure, (axes,) = new_figure(3.6, width=5.6)
     axes.plot([0, 1], [0, 1], color=SOFT, linestyle=":", linewidth=1)
     for place, ((model,), bands) in enumerate(table.group_by("model", maintain_order=True)):
         colour = _COLOURS[place % len(_COLOURS)]
@@ -146,7 +148,7 @@ def _bars(table: pl.DataFrame, metrics: list[str]) -> Figure:
     labels = [", ".join(map(str, row)) for row in table.select(keys).iter_rows()]
     models = table["model"].unique(maintain_order=True).to_list()
     colours = [_COLOURS[models.index(model) % len(_COLOURS)] for model in table["model"]]
-    figure, panels = _figure(0.8 + 0.28 * len(labels), len(metrics), sharey=True)
+    figure, panels = new_figure(0.8 + 0.28 * len(labels), len(metrics), sharey=True)
     for axes, name in zip(panels, metrics, strict=True):
         value, low, high = (table[column].to_numpy() for column in (name, f"{name}_low", f"{name}_high"))
         margins = np.nan_to_num(np.abs([value - low, high - value]))

@@ -1,22 +1,20 @@
 """`Timeline`: one event's past and its hazard, on one time axis."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from rich.console import RenderableType
 
 from foretell.results import text
-from foretell.results.page import Page, render
+from foretell.results.page import Plot, render
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Timeline(Page):
+class Timeline(Plot):
     title: str
     answer: pl.DataFrame
     """The row that `when` gives."""
@@ -62,12 +60,3 @@ class Timeline(Page):
         from foretell.results import plots
 
         return render("timeline.html", title=self.title, timeline=self, figure=plots.svg(self.figure()))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a picture if the name ends in .png, .svg or .pdf, and otherwise a page."""
-        from foretell.results import plots
-
-        if Path(path).suffix.lower() in (".png", ".svg", ".pdf"):
-            plots.save(self.figure(), self.title, path)
-        else:
-            super().save(path)

@@ -39,6 +39,7 @@ _TYPES = {
     "time": Amount,
     "duration": Amount,
     "cause": _CAUSE | several(_CAUSE, 1),
+    "where": Annotated[dict[Text, Amount | several(Amount, 1)], Field(max_length=limits.K)],  # type: ignore[misc]
 }
 """The JSON form of each kind of option."""
 _K = Annotated[int, Field(ge=1, le=limits.K)]
@@ -69,6 +70,9 @@ class Endpoint:
                 result = getattr(model, self.name)(**values)
             except ForetellError as error:
                 raise Refusal(str(error), self._body_field(error.field, values)) from None
+        answer = getattr(result, "answer", result)
+        if isinstance(answer, pl.DataFrame) and answer.height > limits.ANSWER_ROWS:
+            raise Refusal(f"The answer has {answer.height:,} rows, and the limit is {limits.ANSWER_ROWS:,}.", "body")
         # Plots take long, so they are drawn when updates no longer wait for this question.
         text = result.to_html() if form == "html" else to_csv(result) if form == "csv" else _json(result)
         return text.encode(), self.formats[form]

@@ -4,9 +4,10 @@ A true chance is what an ideal forecaster could know: it uses the world's laws a
 anything hidden, such as whether a customer has left, the posterior.
 """
 
+from foretell.data.worlds.sales import Sales
 from foretell.data.worlds.scenarios import SCENARIOS
 from foretell.data.worlds.world import World, draw
 
 WORLDS = tuple(SCENARIOS)
 
-__all__ = ["WORLDS", "World", "draw"]
+__all__ = ["WORLDS", "Sales", "World", "draw"]
