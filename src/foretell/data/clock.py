@@ -161,9 +161,11 @@ class Clock:
         """
         if self.kind == "float":
             return ticks
-        dates = self.dated and self.origin % DAY == 0 and (self.tick % DAY == 0 or self.month_day is not None)
+        dates = self.dated and self.origin % DAY == 0 and self.tick % DAY == 0
         grain = (DAY if dates else self.kind == "integer") / self.tick
         whole, part = np.divmod(ticks, 1)
+        if self.month_day is not None:
+            return whole + np.minimum(part * (self._month_days(whole + 1) - self._month_days(whole)), 1)
         return whole + (np.minimum(part / grain, 1) if grain else np.ceil(part))
 
     def durations(self, ticks: Floats) -> pl.Series:

@@ -1,6 +1,5 @@
 """`NameBook`: a model's names and labels, and their ids."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 from foretell.base.arrays import Ints
 from foretell.base.errors import ForetellError, choose
 from foretell.data.events import NAMES, Events, Layout
-from foretell.data.rows import MAX_ENTITIES, MAX_RELATIONS, UNKNOWN, Rows, Side
+from foretell.data.rows import MAX_ENTITIES, MAX_RELATIONS, UNKNOWN, Side
 from foretell.data.vocabulary import Vocabulary
 
 _ABSENT = ""
@@ -58,28 +57,6 @@ class NameBook:
         vocabulary, kind = self.vocabulary(side)
         labels = vocabulary.labels if kind in vocabulary.labelled_kinds else {}
         return [pl.Series(f"{side}_label", [labels.get(i) for i in ids.tolist()], pl.String)] if labels else []
-
-    def verb(self, relation: int) -> str:
-        """A relation as it stands in a sentence."""
-        return f"“{self.relations.display(relation)}”" if self.has_relations else "→"
-
-    def spoken(self, triple: Rows, asked: Mapping[str, list[str | None]] | None = None) -> dict[str, str]:
-        """The parts of one triple as they stand in a sentence. One without history keeps the name `asked`."""
-        words = {}
-        for side, (which,) in zip(NAMES, triple, strict=False):
-            if side != "relation" and not self.has(side):  # type: ignore[arg-type]
-                words[side] = "an event"
-            elif which >= 0:
-                words[side] = self.verb(which) if side == "relation" else self.entities.display(which)
-            else:
-                words[side] = (asked and asked[side][0]) or ("→" if side == "relation" else "anyone")
-        return words
-
-    def phrase(self, triple: Rows, asked: Mapping[str, list[str | None]] | None = None) -> str:
-        words = self.spoken(triple, asked)
-        if self.has("object"):
-            return " ".join(words.values())
-        return " ".join(words[side] for side in NAMES if self.has(side)) or words["subject"]
 
     def label_table(self) -> pl.DataFrame | None:
         """All labels, in the form of `Events.labels`."""

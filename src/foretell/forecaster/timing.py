@@ -1,29 +1,33 @@
 """`when` and `outlook`: how soon, and what to watch."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import Floats
+from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.base.progress import track
 from foretell.base.threads import chunks
 from foretell.data.durations import Duration
 from foretell.data.events import NAMES
-from foretell.data.rows import Rows
+from foretell.data.reading import as_names
+from foretell.data.rows import UNKNOWN, Rows
+from foretell.forecaster import wording
 from foretell.forecaster.fitted import FittedModel
-from foretell.forecaster.queries import ResolvedQueries, echo, resolve, resolve_one
-from foretell.forecaster.questions import Unknown
+from foretell.forecaster.queries import ResolvedQueries, as_series, echo, resolve, resolve_names, resolve_one
+from foretell.forecaster.questions import Names, Unknown
 from foretell.graph.lookup import latest_times
 from foretell.results.timeline import Timeline
 from foretell.tasks.when.hazard import Hazard, HazardModel, Window, usual_chance
+from foretell.tasks.when.outlook import Filter, search
 
 MAX_OUTLOOK = 100_000
 
 _QUANTILES = {"median": 0.5, "low": 0.1, "high": 0.9}
 _CHUNK = 8192
-_SHORTLIST = 3000
 _PLOTTED_EVENTS = 200
 _PLOTTED_STEPS = 30  # of the window, and of the chance
 
@@ -85,7 +89,10 @@ class TimingMethods(FittedModel):
         past = latest_times(history.index, asked.rows, _PLOTTED_EVENTS)[0]
         start = clock.later(asked.ticks, after, "after")
         ends = tuple(clock.times(np.append(start, clock.later(start, within, "within"))))
-        title, events = self.store.phrase(asked.rows, asked.names), clock.times(past[np.isfinite(past)])
+        title, events = (
+            wording.heading(self.store, wording.spoken(self.store, asked.rows, asked.names)),
+            clock.times(past[np.isfinite(past)]),
+        )
         length = clock.words(clock.duration(within, "within"))
         return Timeline(title, answer, pl.DataFrame(curve), events, ends, length, clock.unit[0])
 
@@ -95,16 +102,17 @@ class TimingMethods(FittedModel):
         within: Duration,
         k: int = 20,
         by: Literal["probability", "rise"] = "probability",
-        subject: Any = None,
-        relation: Any = None,
-        object: Any = None,
+        subject: Names = None,
+        relation: Names = None,
+        object: Names = None,
         after: Duration = 0,
         time: Any = None,
         unknown: Unknown = "error",
     ) -> pl.DataFrame:
         """The `k` events to watch in the coming period, over the whole graph or those that match the filters.
 
-        `probability` is as in `when`. `usual` is the same chance at the triple's long-run rate.
+        `probability` is as in `when`. `usual` is the same chance at the triple's long-run rate. A filter is one name,
+        or a list that means any of them.
 
         Args:
             by: "rise" puts first the events whose probability is furthest above the usual.
@@ -113,18 +121,41 @@ class TimingMethods(FittedModel):
         choose("order", by, ("probability", "rise"), "by")
         if whole_number("k", k) > MAX_OUTLOOK:
             raise ForetellError(f"An outlook lists at most {MAX_OUTLOOK:,} events.", "k")
-        asked = resolve_one(self.store, subject, relation, object, time, unknown)
-        store, window = self.store, self.window("outlook", asked, within, after)
-        horizon, delay = window.within.item(), window.after.item()
-        rows: Rows = part.shortlist(store.history, asked.rows, max(_SHORTLIST, 3 * k))
-        probability = part.hazard(store.history, rows, np.full(rows.size, delay)).chance(horizon)
-        usual = usual_chance(store.history, rows, horizon)
-        order = np.argsort(usual * (by == "rise") - probability, kind="stable")[:k]
-        query = np.zeros(len(order), np.int64)
-        names = echo(store, asked, query, {side: getattr(rows, side)[order] for side in NAMES})
-        chances = [pl.Series("probability", probability[order]), pl.Series("usual", usual[order])]
-        rank = pl.Series("rank", np.arange(1, len(order) + 1))
-        return pl.DataFrame([rank, *names[:3], *chances, *names[3:], *self._marks(asked, query)])
+        store, asked = self.store, resolve_one(self.store, None, None, None, time, unknown)
+        window, history = self.window("outlook", asked, within, after), store.history
+        wanted, strangers = self._filter(asked, {"subject": subject, "relation": relation, "object": object}, unknown)
+
+        def usual(rows: Rows) -> Floats:
+            return usual_chance(history, rows, window.within)
+
+        rows, probability = search(
+            part, history, wanted, asked.rows.time.item(), window, k, usual if by == "rise" else None
+        )
+        query = np.zeros(rows.size, np.int64)
+        asked = replace(asked, names=strangers, fallback=np.array([any(map(any, strangers.values()))]))
+        names = echo(store, asked, query, {side: getattr(rows, side) for side in NAMES})
+        chances = [pl.Series("probability", probability), pl.Series("usual", usual(rows))]
+        rank = pl.Series("rank", np.arange(1, rows.size + 1))
+        answer = pl.DataFrame([rank, *names[:3], *chances, *names[3:], *self._marks(asked, query)])
+        return answer.with_columns(unknown=(np.array(rows[:3]) == UNKNOWN).any(axis=0))
+
+    def _filter(
+        self, asked: ResolvedQueries, given: Mapping[str, Any], unknown: Unknown
+    ) -> tuple[Filter, dict[str, list[str | None]]]:
+        """The ids of the names on each side, and each side's one name without history."""
+        ids: list[Ints | None] = []
+        strangers: dict[str, list[str | None]] = {}
+        for side in NAMES:
+            names = [] if given[side] is None else as_names(as_series(side, given[side])).drop_nulls().to_list()
+            found = resolve_names(self.store, side, names, asked.ticks.repeat(len(names)), unknown, side)
+            new = sorted({name for name, number in zip(names, found, strict=True) if number == UNKNOWN})
+            if len(new) > 1:
+                raise ForetellError(
+                    f"An outlook takes one {side} without history, not {new[0]!r} and {new[1]!r}.", side
+                )
+            ids.append(None if given[side] is None else np.unique(found))
+            strangers[side] = [*new] or [None]
+        return Filter(*ids), strangers
 
     def window(self, task: str, asked: ResolvedQueries, within: Duration, after: Duration = 0) -> Window:
         """Each query's window, from where its evidence stands; or an error if the model cannot speak of it."""

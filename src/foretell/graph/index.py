@@ -9,7 +9,7 @@ from foretell.base.kernels import kernel, lean_kernel
 from foretell.base.threads import thread_map
 from foretell.data.rows import ENTITY_BITS, OPEN, RELATION_BITS, RESERVED_IDS, Rows
 from foretell.graph.chains import Chains, before, empty_chains, first_from, insert
-from foretell.graph.directed import forward, inverse
+from foretell.graph.directed import forward, inverse, is_backward, relation_id
 
 _WORTH_THREADS = 2000  # events
 _TABLES = _BY_TRIPLE, _BY_PAIR, _BY_ROLE, _BY_ENTITY, _BY_RELATION, _ALL_EVENTS = range(6)
@@ -69,6 +69,22 @@ def _first_times(events: Chains, times: Floats) -> Floats:
         at = first_from(events.entries, start, end, times[q])
         found[q] = events.entries[at].time if at < end else np.inf
     return found
+
+
+def known_triples(index: Index, time: float) -> Rows:
+    """Each triple that has an event before `time`, at that time."""
+    slots = index.by_triple.slots
+    used = np.flatnonzero(slots["key"])
+    keys = slots["key"][used[index.by_triple.entries["time"][slots["start"][used]] < time]].view(np.uint64)
+    parts = (
+        keys >> ENTITY_BITS + RELATION_BITS + 1,
+        (keys >> ENTITY_BITS) % 2 ** (RELATION_BITS + 1),
+        keys % 2**ENTITY_BITS,
+    )
+    entity, relation, other = (part.astype(np.int32) - RESERVED_IDS for part in parts)
+    turned = is_backward(relation)
+    ends = np.where(turned, other, entity), np.where(turned, entity, other)
+    return Rows(ends[0], relation_id(relation), ends[1], np.full(len(keys), time))
 
 
 def empty_index(scales: Floats, undirected: bool) -> Index:

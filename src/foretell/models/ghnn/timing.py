@@ -152,7 +152,7 @@ class GHNNTiming:
         cases.object[rng.random(cases.size) < _OPEN_SHARE] = OPEN
         opens = cases.time + after
         waits = next_times(history.index, cases._replace(time=opens)) - opens
-        outcomes = survival.Outcomes.of(waits, history.latest + 1 - opens, edges)
+        outcomes = survival.Outcomes.of(waits, history.until - opens, edges)
         grid = IntensityGrid(edges, outcomes.overall(edges), float(split.train.time.max()))
 
         def gather(pack: Pack[_Targets]) -> Iterator[Examples[_Targets]]:

@@ -6,14 +6,15 @@ import numpy as np
 import scipy
 
 from foretell.base.arrays import Bools, Floats, Ints, paired, parted, spans
-from foretell.data.rows import TIMELESS, Rows
+from foretell.data.rows import Rows
 from foretell.graph.directed import forward, is_backward, relation_id, seen_from
 from foretell.graph.history import History
 from foretell.graph.triples import pair_keys
 from foretell.tasks.fitting import FitJob
 
-_EVENTS = 300_000  # of whole pairs, at most about
+_EVENTS = 300_000  # of whole groups, at most about
 _LOOKUPS = 1_000_000
+_GIANT = 0.2  # the share of the events that one group may stand for
 _WINDOWS = 10
 _LEAST_HITS = 5
 _KEPT = 2000
@@ -33,19 +34,33 @@ class FollowUpRules(NamedTuple):
     cases: Ints
 
 
+class Waits(NamedTuple):
+    """For a sample of events, the wait until their group's next event of each kind."""
+
+    groups: int
+    first: Ints
+    """Each sampled event's kind."""
+    opened: Floats
+    """And its time."""
+    opener: Ints
+    """For each wait, the sampled event that opens it."""
+    then: Ints
+    wait: Floats
+
+
 def follow_ups(job: FitJob) -> FollowUpRules:
     return job.once("follow-ups", lambda: _find(job.history, np.random.default_rng(job.seed)))
 
 
 def _find(history: History, rng: np.random.Generator) -> FollowUpRules:
-    rows = history.rows.take(history.rows.time > TIMELESS)
+    rows = history.rows.take(history.rows.time >= history.earliest)
     span = float(np.ptp(rows.time))
     windows = np.geomspace(max(1, history.scales[0] / 2), max(span / 8, 1), _WINDOWS)
     windows = np.unique(np.round(windows))
-    pairs, first, then, wait, opener, opened = _waits(rows, history.inverse_bit, history.latest - windows[0], rng)
+    pairs, first, opened, opener, then, wait = pair_waits(rows, history.inverse_bit, history.until - windows[0], rng)
 
     # A case counts for a window only if all of that window lies within the data.
-    whole = opened[:, None] + windows <= history.latest
+    whole = opened[:, None] + windows < history.until
     cases = np.array([np.bincount(first, column, history.relations) for column in whole.T]).T
     rules, rule = np.unique(paired(first[opener], then), return_inverse=True)
     hit = (wait[:, None] <= windows) & whole[opener]
@@ -68,33 +83,38 @@ def _find(history: History, rng: np.random.Generator) -> FollowUpRules:
     )
 
 
-def _waits(
-    rows: Rows, inverse_bit: int, last: float, rng: np.random.Generator
-) -> tuple[int, Ints, Ints, Floats, Ints, Floats]:
-    """For a sample of events up to `last`, the wait until the pair's next event of each directed relation.
-
-    Returns the number of pairs; the sampled events' relations; for each wait its directed relation, its length
-    and the sampled event that opens it; and the sampled events' times.
-    """
-    pair = pair_keys(rows, undirected=True)
-    thinning = rows.size // _EVENTS * 2 + 1
-    kept = pair % thinning == pair[0] % thinning
-    rows, pair = rows.take(kept), pair[kept]
-    pair = np.unique(pair, return_inverse=True)[1]
+def pair_waits(rows: Rows, inverse_bit: int, until: float, rng: np.random.Generator) -> Waits:
+    """Within pairs: from a relation to each directed relation, as the first event's subject sees it."""
     directed = seen_from(forward(rows.relation), rows.subject > rows.object, inverse_bit)
-    triples, triple = np.unique(paired(pair, directed), return_inverse=True)
-    pair_of, directed = parted(triples)
-    times, moments = np.unique(rows.time, return_inverse=True)
-    events = np.append(np.unique(paired(triple, moments)), 2**62)  # by triple, then by time
+    waits = waits_between(pair_keys(rows, undirected=True), directed, rows.time, until, rng)
+    then = seen_from(waits.then, is_backward(waits.first[waits.opener]), 1)
+    return waits._replace(first=relation_id(waits.first), then=then)
 
-    own, moment = parted(rng.permutation(events[:-1][times[parted(events[:-1])[1]] <= last]))
-    start, end = (np.searchsorted(pair_of, pair_of[own], side) for side in ("left", "right"))
+
+def waits_between(
+    groups: Ints, kinds: Ints, times: Floats, until: float, rng: np.random.Generator, opening: float = np.inf
+) -> Waits:
+    """Waits are opened by events before `until`, of kinds below `opening`. No group opens more than its share."""
+    thinning = len(groups) // _EVENTS * 2 + 1
+    kept = groups % thinning == groups[0] % thinning
+    group = np.unique(groups[kept], return_inverse=True)[1]
+    series, of_event = np.unique(paired(group, kinds[kept]), return_inverse=True)
+    group_of, kind_of = parted(series)
+    times, moments = np.unique(times[kept], return_inverse=True)
+    events = np.append(np.unique(paired(of_event, moments)), 2**62)  # by series, then by time
+
+    own, moment = parted(rng.permutation(events[:-1]))
+    sizes = np.bincount(group_of[own])
+    most = max(np.quantile(sizes, 0.5), len(own) * _GIANT) / sizes[group_of[own]]
+    usable = (times[moment] < until) & (kind_of[own] < opening) & (rng.random(len(own)) < most)
+    own, moment = own[usable], moment[usable]
+    start, end = (np.searchsorted(group_of, group_of[own], side) for side in ("left", "right"))
     size = np.searchsorted(np.cumsum(end - start), _LOOKUPS)
     own, moment, start, end = own[:size], moment[:size], start[:size], end[:size]
     opener, other = np.repeat(np.arange(size), end - start), spans(start, end - start)
     following, later = parted(events[np.searchsorted(events, paired(other, moment[opener]), "right")])
     came = following == other
     opener, opened = opener[came], times[moment]
-    then = seen_from(directed[other[came]], is_backward(directed[own[opener]]), 1)
-    wait = times[later[came]] - opened[opener]
-    return (pair.max() + 1) * thinning, relation_id(directed[own]), then, wait, opener, opened
+    return Waits(
+        len(sizes) * thinning, kind_of[own], opened, opener, kind_of[other[came]], times[later[came]] - opened[opener]
+    )

@@ -1,164 +1,210 @@
 """The part of the default model that answers `when` and `outlook`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints
+from foretell.base.arrays import Array, Floats, Ints, stacked
 from foretell.base.errors import Unsupported
-from foretell.base.threads import chunks
+from foretell.base.threads import chunks, thread_map
 from foretell.base.workers import cluster_map
+from foretell.data.clock import NO_CALENDAR
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
-from foretell.graph.lookup import latest_times, next_times
-from foretell.learning.features import RAW, Feature, FeatureSchema
-from foretell.learning.head import Examples, Head, HeadShape, Inputs, Loss, Schedule, fit_head
-from foretell.models.evidence.events import features as f
-from foretell.models.evidence.events.batch import triple_batch
+from foretell.graph.triples import lower_first
+from foretell.learning.head import HeadShape
 from foretell.models.evidence.events.describe import EventStatistics
-from foretell.models.evidence.events.training import FOLDS, training_set
+from foretell.models.evidence.events.training import TrainingSet, training_set
 from foretell.models.evidence.settings import Evidence
-from foretell.models.evidence.timing import rhythm
-from foretell.models.evidence.timing.excitation import excitation_from, excited_rates
-from foretell.models.evidence.timing.shortlist import shortlist
+from foretell.models.evidence.timing import patterns as p
+from foretell.models.evidence.timing.cases import Cases, draw_open, draw_triples
+from foretell.models.evidence.timing.cycles import count_cycles
+from foretell.models.evidence.timing.delays import count_delays
+from foretell.models.evidence.timing.forecast import (
+    FEATURES,
+    FIXED_OUTPUTS,
+    Guesses,
+    HazardNetwork,
+    Targets,
+    fit_heads,
+    head_inputs,
+)
+from foretell.models.evidence.timing.mixture import Members, MixedHazard, Mixture, Terms
+from foretell.models.evidence.timing.proposals import likeliest_ends, proposals
 from foretell.tasks.fitting import FitJob
-from foretell.tasks.predict.ranker import oriented
-from foretell.tasks.when import survival
-from foretell.tasks.when.cases import draw_cases
 from foretell.tasks.when.follow_ups import FollowUpRules, follow_ups
-from foretell.tasks.when.hazard import Hazard
+from foretell.tasks.when.hazard import Hazard, Window
+from foretell.tasks.when.outlook import Filter
 
 _INTERVALS = 32
-_CASES_PER_EVENT, _LEAST_CASES = 4, 6000
+_CASES_PER_EVENT, _LEAST_CASES = 4, 8000
+_MIXTURE_CASES = 40_000
+_MEMBERS = 12  # objects that an open one is made of
 _CHUNK = 512
-_SCHEDULE = Schedule(batch=512, rate=0.004, decay=2, table_decay=10, orthogonal=2)
-
-
-_OWN = FeatureSchema(
-    Feature("delay", "context", (0.1,)),  # until the window opens
-    Feature("open", "context"),
-    Feature("regularity", "rhythm", (RAW, RAW)),
-    Feature("excitation", "rules", (RAW, RAW, RAW)),  # in the first interval, at most in the first few, and on average
-)
-FEATURES = FeatureSchema(*f.FEATURES.features, *_OWN.features)
-
-
-class _Targets(NamedTuple):
-    passed: Ints
-    came: Bools
-    signals: Floats
-
-
-@dataclass(frozen=True)
-class HazardFeatures:
-    """All that turns a history into evidence about the future, which is cut into intervals at `edges`."""
-
-    statistics: EventStatistics
-    excitation: Floats
-    edges: Floats
-    overall: Floats
-    """The logarithm of each interval's rate over all cases."""
-    profile: Floats
-
-    def evidence(self, history: History, queries: Rows, after: Floats) -> tuple[Inputs, Floats]:
-        """The head's inputs, and the signals for each interval."""
-        statistics, edges = self.statistics, self.edges
-        batch = triple_batch(history.index, statistics, oriented(queries, "object", history.inverse_bit))
-        past = latest_times(history.index, queries, rhythm.TIMES)
-        excited = excited_rates(
-            history, statistics.rules, self.excitation, queries, after[:, None] + (edges[:-1] + edges[1:] - 1) / 2
-        )
-        excited = np.log(excited * np.exp(-self.overall) + 0.05)
-        own = {
-            "delay": after / history.scales[0],
-            "open": queries.object == OPEN,
-            "regularity": rhythm.regularity(past),
-            "excitation": np.column_stack([excited[:, 0], excited[:, :8].max(axis=1), excited.mean(axis=1)]),
-        }
-        features = np.hstack([batch.inputs.features[:, 0], _OWN.transformed(_OWN.matrix(own, (queries.size,)))])
-        signals = rhythm.signals(past, queries.time + after, edges, self.profile, statistics.day, statistics.monday)
-        # Many cases share one outcome, so weights for particular entities would only memorise it.
-        return Inputs(features[:, None], batch.tokens[..., :-1].copy(), batch.contexts[:, :-1].copy()), np.dstack(
-            [signals, excited]
-        )
 
 
 @dataclass(frozen=True)
 class TimingEvidence:
-    horizon: HazardFeatures
+    statistics: EventStatistics
+    counted: p.TimingStatistics
     follow_ups: FollowUpRules
-    head: Head
+    edges: Floats
+    """The waits at which the future is cut into intervals."""
+    triples: HazardNetwork
+    open: HazardNetwork
 
     @classmethod
     def fit(cls, settings: Evidence, job: FitJob) -> Self:
         history, rng = job.history, np.random.default_rng(job.seed)
-        span = history.latest - history.earliest
-        if span < 1:
+        if history.latest - history.earliest < 1:
             raise Unsupported("All events have the same time, so there are no waits to learn from.")
-        ends = np.round(np.geomspace(max(1, history.scales[0] / 30), span + 1, _INTERVALS))
-        edges = np.unique(np.append(0, np.minimum(np.maximum(ends, np.arange(1, _INTERVALS + 1)), ends[-1])))
-        cases, after = draw_cases(
-            history, follow_ups(job), min(settings.queries, max(_LEAST_CASES, _CASES_PER_EVENT * len(history))), rng
-        )
-        opens = cases.time + after
-        waits = next_times(history.index, cases._replace(time=opens)) - opens
-        outcomes = survival.Outcomes.of(waits, history.latest + 1 - opens, edges)
+        cell, rows = max(1, round(history.scales[0] / 30)), history.rows
+        ends = np.round(np.geomspace(1, np.ceil((history.until - history.earliest) / cell), _INTERVALS))
+        edges = cell * np.unique(np.append(0, np.minimum(np.maximum(ends, np.arange(1, _INTERVALS + 1)), ends[-1])))
+        cycles = count_cycles(history, history.calendar or NO_CALENDAR)
+        counted = p.TimingStatistics(cycles, count_delays(history, rng), bool(np.any(rows.subject == rows.object)))
+        training, rules = training_set(settings, job), follow_ups(job)
+        blank = HazardNetwork(Mixture(np.empty(0)), (), np.empty(0))
+        part = cls(training.statistics, counted, rules, edges, blank, blank)
 
-        training = training_set(settings, job)
-        statistics = training.statistics
-        excitation = excitation_from(history, statistics.rules, training.counts, training.queries.size)
-        horizon = HazardFeatures(
-            statistics,
-            excitation,
-            edges,
-            outcomes.overall(edges),
-            rhythm.weekly_profile(history, statistics.day, statistics.monday),
-        )
-
-        def reader(fold: EventStatistics, counts: Floats) -> Callable[[slice], Examples[_Targets]]:
-            excitation = excitation_from(
-                history, statistics.rules, counts, training.queries.size * (FOLDS - 1) // FOLDS + 1
-            )
-            own = replace(horizon, statistics=fold, excitation=excitation)
-
-            def read(which: slice) -> Examples[_Targets]:
-                inputs, signals = own.evidence(history, cases.take(which), after[which])
-                return Examples(inputs, _Targets(outcomes.passed[which], outcomes.came[which], signals.astype("f2")))
-
-            return read
-
-        def loss(targets: _Targets) -> Loss:
-            return survival.survival_loss(survival.Outcomes(*targets[:2]), targets.signals, horizon.overall, edges)
-
-        outputs = survival.output_count(edges)
-        shape = HeadShape(
-            len(FEATURES), statistics.token_count, statistics.context_count, outputs, settings.width, lead=0
-        )
-        schedule = replace(_SCHEDULE, passes=settings.passes)
-        head, _ = fit_head(
-            shape, lambda _: training.gather(cases.time, reader, _CHUNK), cases.size, loss, schedule, job.seed
-        )
-        return cls(horizon, follow_ups(job), head)
+        count = min(settings.queries, max(_LEAST_CASES, _CASES_PER_EVENT * len(history)))
+        cases = draw_triples(history, rules, count, cell, rng)
+        part = replace(part, triples=part._fitted(settings, training, cases, job.seed))
+        members = min(_MEMBERS, len(np.unique(rows.object[-10_000:])))
+        cases = draw_open(history, rules, min(count // 3, settings.queries // (2 * members)), cell, rng)
+        return replace(part, open=part._fitted(settings, training, cases, job.seed))
 
     @property
     def reach(self) -> float:
-        return float(self.horizon.edges[-1])
+        return float(self.edges[-1])
 
     def hazard(self, history: History, queries: Rows, after: Floats) -> Hazard:
-        order = np.lexsort((queries.relation, queries.subject, queries.time))
-        horizon = self.horizon
+        own, late = self._unbounded(history, queries, after), np.flatnonzero(after >= 1)
+        if not len(late):
+            return own
+        return _Bounded(
+            self.edges, own, late, after[late], self._unbounded(history, queries.take(late), after[late] % 1)
+        )
 
-        def work(chunk: slice) -> Floats:
-            some = queries.take(order[chunk])
-            inputs, signals = horizon.evidence(history, some, after[order[chunk]])
-            return survival.log_odds(self.head(inputs), signals, horizon.overall, horizon.edges)
+    def _unbounded(self, history: History, queries: Rows, after: Floats) -> Hazard:
+        is_open = queries.object == OPEN
+        order = np.lexsort((queries.relation, queries.subject, queries.time, is_open))
+        split = queries.size - int(is_open.sum())
+        parts = [order[chunk] for chunk in (*chunks(split, _CHUNK), *chunks(queries.size, _CHUNK // 4, split))]
+        found = cluster_map(lambda which: self._hazard(history, queries.take(which), after[which]), parts, "Timing")
+        return _Joined(self.edges, parts, list(found))
 
-        parts, logits = chunks(queries.size, _CHUNK), np.empty((queries.size, len(horizon.overall)), np.float32)
-        for chunk, found in zip(parts, cluster_map(work, parts, "Timing"), strict=True):
-            logits[order[chunk]] = found
-        return survival.hazard_from(logits, horizon.edges)
+    def screen(self, history: History, triples: Rows, window: Window) -> Floats:
+        """A quick guess at the chance of each triple: the mixture's, with the whole window as one interval."""
+        edges = np.array([0, max(np.ceil(window.within.item()), 1)])
 
-    def shortlist(self, history: History, pattern: Rows, size: int) -> Rows:
-        return shortlist(history, self.follow_ups, pattern, size)
+        def guess(chunk: slice) -> Floats:
+            some = _spelled(history, triples.take(chunk))
+            patterns = p.find_patterns(history, self.counted, some, window.after)
+            return Guesses.of(history, patterns, edges).mixed(self.triples.mixture).chance(edges[1])
+
+        return np.concatenate([np.empty(0), *thread_map(guess, chunks(triples.size, 8 * _CHUNK))])
+
+    def proposals(self, history: History, wanted: Filter, time: float) -> Rows:
+        return proposals(history, self.statistics, self.counted.delays, self.follow_ups, wanted, time)
+
+    def _hazard(self, history: History, queries: Rows, after: Floats) -> MixedHazard:
+        """For queries whose objects are all OPEN, or all given."""
+        network = self.open if queries.object[0] == OPEN else self.triples
+        queries = _spelled(history, queries)
+        return network.hazard(history, self.statistics, queries, self._guesses(history, queries, after))
+
+    def _guesses(self, history: History, queries: Rows, after: Floats) -> Guesses:
+        members = None
+        if queries.object[0] == OPEN:
+            triples, query = likeliest_ends(history, self.statistics, queries, "object", _MEMBERS)
+            members = Members(self._hazard(history, triples, after[query]), query) if len(query) else None
+        return Guesses.of(history, p.find_patterns(history, self.counted, queries, after), self.edges, members)
+
+    def _fitted(self, settings: Evidence, training: TrainingSet, cases: Cases, seed: int) -> HazardNetwork:
+        history = training.history
+        is_open = cases.queries.object[0] == OPEN
+        size = _CHUNK // 4 if is_open else _CHUNK
+
+        def terms(chunk: slice) -> tuple[Array, ...]:
+            some = sample.take(chunk)
+            guesses = self._guesses(history, some.queries, some.after)
+            near = some.waits < horizon
+            own = guesses.patterns.own
+            return (
+                *guesses.mixture_terms(np.minimum(some.waits, horizon), some.came & near),
+                own["kind"],
+                guesses.windows,
+            )
+
+        # The mixture has one weight for all waits, so the long ones, which few ask about, must not set it.
+        horizon = self.edges[np.searchsorted(self.edges, self.reach / 6)]
+        sample = cases.take(slice(None, None, cases.size // (_MIXTURE_CASES // (16 if is_open else 1)) + 1))
+        *columns, kinds, windows = stacked(cluster_map(terms, chunks(sample.size, size), "Timing"), sample.size)
+        mixture = Mixture.fit(Terms(*columns), kinds, windows, sample.worth(kinds, p.CLASSES))
+
+        def reader(statistics: EventStatistics, _: Floats) -> Callable[[slice], tuple[Array, ...]]:
+            def read(chunk: slice) -> tuple[Array, ...]:
+                some = cases.take(chunk)
+                guesses = self._guesses(history, some.queries, some.after)
+                guess = guesses.mixed(mixture)
+                inputs, signals = head_inputs(history, statistics, some.queries, guess)
+                return *inputs, *Targets.of(guesses, guess, signals, some.waits, some.came), guess.patterns.own["kind"]
+
+            return read
+
+        outputs = FIXED_OUTPUTS + len(self.edges) - 1
+        shape = HeadShape(
+            len(FEATURES), self.statistics.token_count, self.statistics.context_count, outputs, settings.width, 0
+        )
+        return HazardNetwork(
+            mixture, *fit_heads(settings, shape, training.gather(cases.queries.time, reader, size), cases, seed)
+        )
+
+
+@dataclass
+class _Joined(Hazard):
+    """The hazards of chunks of the queries, with each chunk's positions."""
+
+    edges: Floats
+    positions: Sequence[Ints]
+    parts: list[MixedHazard]
+
+    def __len__(self) -> int:
+        return sum(map(len, self.positions))
+
+    def cumulative(self, waits: Floats) -> Floats:
+        total = np.empty(waits.shape)
+        found = thread_map(lambda i: self.parts[i].cumulative(waits[self.positions[i]]), range(len(self.parts)))
+        for which, part in zip(self.positions, found, strict=True):
+            total[which] = part
+        return total
+
+
+@dataclass
+class _Bounded(Hazard):
+    """No window that opens `late` is likelier than the one that opens at once and closes with it."""
+
+    edges: Floats
+    own: Hazard
+    late: Ints
+    after: Floats
+    at_once: Hazard
+
+    def __len__(self) -> int:
+        return len(self.own)
+
+    def cumulative(self, waits: Floats) -> Floats:
+        total = self.own.cumulative(waits)
+        bound = self.at_once.cumulative(waits[self.late] + np.floor(self.after)[:, None])
+        total[self.late] = np.minimum(total[self.late], bound)
+        return total
+
+
+def _spelled(history: History, queries: Rows) -> Rows:
+    """An undirected pair has one chance, whichever end is named first."""
+    if not history.layout.undirected or queries.object[0] == OPEN:
+        return queries
+    return lower_first(queries)

@@ -1,22 +1,42 @@
 """How the part for `when` and `outlook` is stored."""
 
-from foretell.base.stored import Array, PartFormat, Record
-from foretell.models.evidence.events.rules import AGES
-from foretell.models.evidence.events.stored import RULE_COLUMNS, STATISTICS, serves
-from foretell.models.evidence.timing.part import FEATURES
-from foretell.tasks.stored import FOLLOW_UPS, HAZARD_OUTPUTS, INTERVALS, head
+import numpy as np
+
+from foretell.base.stored import FLAG, Array, Ids, PartFormat, Record, Several
+from foretell.models.evidence.events.stored import STATISTICS, serves
+from foretell.models.evidence.timing.delays import KNOTS
+from foretell.models.evidence.timing.forecast import FEATURES, FIXED_OUTPUTS
+from foretell.models.evidence.timing.mixture import TERMS
+from foretell.models.evidence.timing.patterns import CLASSES
+from foretell.tasks.stored import FOLLOW_UPS, INTERVALS, head
+
+_NETWORK = Record(
+    mixture=Record(weights=Array("f4", CLASSES, 3, TERMS)),
+    heads=Several(head(len(FEATURES), "tokens", "contexts", f"intervals+{FIXED_OUTPUTS}")),
+    trust=Array("f4", CLASSES),
+)
+
+_COUNTED = Record(
+    cycles=Record(hours=Array("f4", 24), days=Array("f4", 32), monthly=FLAG, months=Array("f4", 12)),
+    delays=Record(
+        steps=Ids("i8", "steps", below=2**47),
+        keys=Ids("i8", "delays", below=2**50),
+        waits=Array("f8", "delays", KNOTS),
+        shares=Array("f8", "delays", KNOTS).where(lambda shares: np.all((shares >= 0) & (shares < 1))),
+        hits=Array("f4", "delays"),
+    ),
+    loops=FLAG,
+)
 
 TIMING = PartFormat(
-    revision=1,
+    revision=2,
     features=FEATURES.names,
     content=Record(
-        evidence=Record(
-            statistics=STATISTICS,
-            excitation=Array("f4", "common+1", RULE_COLUMNS, AGES),
-            profile=Array("f8", 7 * 24 + 1),
-            **INTERVALS,
-        ).field("horizon"),
+        statistics=STATISTICS,
+        counted=_COUNTED,
         follow_ups=FOLLOW_UPS,
-        head=head(len(FEATURES), "tokens", "contexts", HAZARD_OUTPUTS),
-    ).where(lambda part: serves(part.head, part.horizon.statistics)),
+        edges=INTERVALS["edges"],
+        triples=_NETWORK,
+        open=_NETWORK,
+    ).where(lambda part: all(serves(each, part.statistics) for each in part.triples.heads + part.open.heads)),
 )

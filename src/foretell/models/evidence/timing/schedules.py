@@ -1,0 +1,170 @@
+"""Schedules: events that come once in each period, give or take some jitter, unless one is skipped or they end."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from foretell.base.arrays import Floats
+from foretell.base.kernels import lean_kernel, wide
+from foretell.data.clock import Calendar
+from foretell.graph.calendar import date_of, local_day
+
+TICKS, DAYS, MONTHS, MONTHS_FROM_END = range(4)
+"""What a period is measured in. Local days keep their hour over a change of the clocks."""
+
+SCHEDULE = np.dtype(
+    [
+        ("period", "f8"),  # 0 if there is no schedule
+        ("anchor", "f8"),  # where the latest visit on schedule was due
+        ("jitter", "f8"),  # the standard deviation about the due time
+        ("tick", "f8"),  # one tick, in the unit
+        ("skip", "f8"),  # the chance that a period passes without a visit
+        ("churn", "f8"),  # the chance that the schedule ends in a period
+        ("evidence", "f8"),  # the log Bayes factor against visits at random
+        ("strays", "f8"),  # the share of visits that were off schedule
+        ("slots", "f8"),  # periods seen
+        ("missed", "f8"),  # of those, the ones without a visit
+        ("unit", "i4"),
+        ("drifts", "i4"),  # whether a late visit delays all later ones
+    ],
+    align=True,
+)
+
+_MERGED = 12  # rows closer than this part of a long gap are one visit
+_EXACT = 0.1  # ticks of jitter, which keep a visit inside its tick
+_REACH = 6  # standard deviations
+
+
+@lean_kernel
+def position(calendar: Calendar, unit: int, tick: float) -> float:
+    if unit == TICKS:
+        return tick
+    day = local_day(calendar, tick)
+    if unit == DAYS:
+        return day
+    month, date, length = date_of(day)
+    return month + (date + day % 1 + (31 - length) * (unit == MONTHS_FROM_END)) / 31
+
+
+@lean_kernel
+def fit_schedule(calendar: Calendar, times: Floats, work: Floats, best: Any) -> None:
+    """Fill the blank `best` from distinct, rising `times`. `work` [3, len(times) or more] is overwritten."""
+    visits, places, gaps = work[0], work[1], work[2]
+    long_gap, previous = 0.0, 0
+    for i in range(1, len(times)):
+        long_gap += (times[i] - times[i - 1]) ** 2 / (times[-1] - times[0])
+    for merging in range(2):
+        count = 0
+        for i in range(len(times)):
+            if not i or times[i] - times[i - 1] > merging * long_gap / _MERGED:
+                visits[count] = times[i]
+                count += 1
+        if count < 3 or count == previous:
+            return
+        previous, mean_days = count, (visits[count - 1] - visits[0]) / (count - 1) / (calendar.day or np.inf)
+        for unit in range(4 if mean_days > 20 else 2 if calendar.day else 1):
+            if unit == DAYS and len(calendar.ticks) < 8:  # without changes of the clocks, days are just ticks
+                continue
+            tick = 1.0 if unit == TICKS else 1 / calendar.day / (1 if unit == DAYS else 31)
+            for i in range(count):
+                places[i] = position(calendar, wide(unit), visits[i])
+                gaps[i] = places[i] - places[i - 1] if i else np.inf
+            _sort(gaps, count)
+            median, quartile = gaps[(count - 2) // 2], gaps[(count - 2) // 4]
+            _try_period(places[:count], median, wide(unit), tick, gaps, best)
+            if quartile < 0.7 * median:  # most periods may have been skipped
+                _try_period(places[:count], quartile, wide(unit), tick, gaps, best)
+
+
+@lean_kernel
+def _sort(values: Floats, count: int) -> None:
+    for i in range(1, count):
+        value, at = values[i], i
+        while at and values[at - 1] > value:
+            values[at] = values[at - 1]
+            at -= 1
+        values[at] = value
+
+
+@lean_kernel
+def _try_period(places: Floats, guess: float, unit: int, tick: float, errors: Floats, best: Any) -> None:
+    """Follow the visits that keep to about this period, and fill `best` if that explains them better."""
+    gaps, near = len(places) - 1, 0
+    if guess < 1.9 * tick:
+        return
+    for i in range(gaps):
+        gap = places[i + 1] - places[i]
+        errors[i] = abs(gap - max(1, round(gap / guess)) * guess)
+        near += errors[i] <= 0.2 * guess
+    if near <= gaps // 2:
+        return
+    _sort(errors, gaps)
+    tolerance = min(max(6 * errors[gaps // 2], 0.1 * guess), 0.45 * guess)
+
+    # Two readings of the jitter: from one visit to the next, and about a straight line through the latest run.
+    anchor, kept, slots, error, squares = places[0], 0, 0.0, 0.0, 0.0
+    points, slot, lag, sum_s, sum_l, sum_ss, sum_sl, sum_ll = 1, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+    for i in range(1, len(places)):
+        periods = max(1, round((places[i] - anchor) / guess))
+        if abs(places[i] - anchor - periods * guess) > tolerance:
+            if abs(places[i] - places[i - 1] - guess) > tolerance:
+                continue
+            anchor, periods = places[i - 1], 1  # two visits agree on a new phase
+            points, slot, lag, sum_s, sum_l, sum_ss, sum_sl, sum_ll = 1, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0
+        late = places[i] - anchor - periods * guess
+        anchor, kept, slots, error, squares = places[i], kept + 1, slots + periods, error + late, squares + late**2
+        points, slot, lag = points + 1, slot + periods, lag + late
+        sum_s, sum_l, sum_ss = sum_s + slot, sum_l + lag, sum_ss + slot**2
+        sum_sl, sum_ll = sum_sl + slot * lag, sum_ll + lag**2
+    strays = gaps - kept
+    if kept < 2 or strays > 0.35 * gaps or kept < 0.3 * slots:
+        return
+    period, drifts = guess + error / slots, 1
+    jitter = math.sqrt(max(squares - error**2 / kept, 0) / (kept - 1) * (1 + 1 / kept))
+    if points >= 6:
+        spread, joint = sum_ss - sum_s**2 / points, sum_sl - sum_s * sum_l / points
+        left = max(sum_ll - sum_l**2 / points - joint**2 / spread, 0)
+        about_line = math.sqrt(left / (points - 2) * (1 + 4 / points))
+        if about_line < 0.9 * jitter:
+            period, drifts, jitter = guess + joint / spread, 0, about_line
+            anchor += sum_l / points + joint / spread * (slot - sum_s / points) - lag
+
+    ticks = (places[-1] - places[0]) / tick
+    on_schedule = _bernoulli(float(kept), slots) - kept * math.log(max(1, 4.13 * jitter / tick))  # √(2πe)
+    evidence = (on_schedule + _bernoulli(float(strays), ticks) - _bernoulli(float(gaps), ticks)) * (1 - 1 / kept) - 1
+    if evidence > best.evidence + 0.5 * (best.period > 0 and unit == TICKS):
+        best.period, best.anchor, best.jitter, best.tick, best.unit = period, anchor, jitter, tick, unit
+        best.evidence, best.strays, best.drifts = evidence, strays / gaps, drifts
+        best.slots, best.missed = slots, slots - kept
+
+
+@lean_kernel
+def _bernoulli(hits: float, trials: float) -> float:
+    """The log-likelihood of one sequence with so many hits, at their own rate."""
+    if not 0 < hits < trials:
+        return 0.0
+    return hits * math.log(hits / trials) + (trials - hits) * math.log1p(-hits / trials)
+
+
+@lean_kernel
+def no_visit(schedule: Any, now: float, opens: float, closes: float) -> float:
+    """The chance of no visit since the anchor, either before `now` or from `opens` to `closes`. All are positions."""
+    running, ended, slot, period = 1.0, 0.0, 1.0, schedule.period
+    while running > 1e-7 * ended:
+        due = schedule.anchor + slot * period
+        spread = schedule.jitter * (math.sqrt(slot) if schedule.drifts else 1)
+        spread = max(min(spread, period / 2), _EXACT * schedule.tick, 1e-7 * period)
+        if due - _REACH * spread > closes:
+            break
+        unseen = max(math.floor((opens - due) / period) - _REACH // 2, 1) if due - _REACH * spread > now else 1
+        kept = (1 - schedule.churn) ** unseen
+        ended, running, slot = ended + running * (1 - kept), running * kept, slot + unseen
+        inside = _normal(now - due, spread) + _normal(closes - due, spread) - _normal(opens - due, spread)
+        running *= 1 - (1 - schedule.skip) * inside
+    return running + ended
+
+
+@lean_kernel
+def _normal(value: float, spread: float) -> float:
+    return (value > 0) * 1.0 if abs(value) > _REACH * spread else math.erfc(-value / spread / math.sqrt(2)) / 2
