@@ -132,7 +132,7 @@ def test_an_unknown_name_is_an_error_or_a_marked_fallback(fit):
             ask(model, question, fit.world, typo)
         if takes(question, "unknown"):
             answer = ask(model, question, fit.world, typo, unknown="fallback")
-            assert answer.height or question == "outlook", question  # which lists from the name's own history
+            assert answer.height, question
             if QUESTIONS[question].tabular:
                 assert answer["unknown"].all(), question
                 assert answer["probability"].is_between(0, 1).all(), question
