@@ -6,9 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import foretell as ft
+from foretell.base.kernels import lean_kernel
+from foretell.data.rows import Rows
+from foretell.graph.directed import forward
 
 OUTER = """
 from foretell import constants
@@ -58,3 +62,15 @@ def test_a_damaged_cache_is_mended(run, tmp_path):
 def test_kernels_run_where_nothing_can_be_written(run, tmp_path):
     (tmp_path / "file").touch()
     assert run(folder=tmp_path / "file" / "cache")[:2] == ["11", "0"]
+
+
+def test_a_kernel_that_uses_a_formula_keeps_its_writes_to_records():
+    @lean_kernel
+    def fill(bundle, place):
+        record = bundle.subject[place]
+        for i in range(2):
+            record.values[i] = forward(i + 1)
+
+    records = np.zeros(1, [("values", "f4", (2,))])
+    fill(Rows(*[records] * 4), 0)
+    assert records["values"].tolist() == [[2, 4]]

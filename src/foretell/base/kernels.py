@@ -34,8 +34,12 @@ def summing_kernel(function: F) -> F:
 
 
 def formula(function: F) -> F:
-    """An expression that stays plain Python, for numbers and arrays alike, and that kernels may call too."""
-    return cast(F, register_jitable(inline="always")(function))
+    """An expression that stays plain Python, for numbers and arrays alike, and that kernels may call too.
+
+    LLVM inlines it. numba must not: it then removes dead code, and takes a write to a record's array for that.
+    """
+    options = vars(function)["targetoptions"] = {"inline": "never"}  # under that name, the cache sees them
+    return cast(F, register_jitable(**options)(function))
 
 
 def _compiled(function: F, **options: Any) -> F:
