@@ -192,7 +192,7 @@ class HazardNetwork:
         if not self.heads:
             return guess
         inputs, signals = head_inputs(history, statistics, queries, guess)
-        outputs = np.mean([head(inputs)[:, 0] for head in self.heads], axis=0)
+        outputs: Floats = np.stack([head(inputs)[:, 0] for head in self.heads]).mean(axis=0)
         factors = _factors(outputs * self.trust[guess.patterns.own["kind"], None], signals)
         rates, amplitudes = guess.rates * factors[:, :-SPIKES], guess.amplitudes * factors[:, -SPIKES:]
         return MixedHazard(guess.edges, guess.patterns, rates, guess.exposures, amplitudes, guess.members)
