@@ -87,12 +87,33 @@ def suggestion(cli, tmp_path, text):
         ("1::101::5::978300760\n1::205::3::978302109\n", {"subject": 0, "object": 1, "time": 3, "unit": "s"}),
         ("LineId,Time,Level,EventId\n1,Sun Dec 04 04:47:44 2005,notice,E2\n", {}),
         ("from,to,date\na,b,2024-01-05\na,,2024-01-05\nb,,2024-01-05\n", {}),
+        (
+            "side_a,side_b,source_date,date_start,date_end\nA,B,2020-05-20,2020-05-14,2020-05-15\n",
+            {"subject": "side_a", "object": "side_b", "time": "date_start"},
+        ),
+        (
+            "Date,From,To,Destination\n2024-01-05,a,b,Visa\n",
+            {"subject": "From", "object": "To", "time": "Date"},
+        ),
+        (
+            "Name,Email,Paid at,Created at,Lineitem name\n#1001,a@example.com,2024-01-06,2024-01-05,Tea\n",
+            {"subject": "Email", "object": "Lineitem name", "time": "Created at", "bipartite": True},
+        ),
+        ("user,item,shipped,returned\na,b,2024-01-05,2024-01-09\n", {}),
+        ("user,item,year,month,day\na,b,2024,1,5\n", {}),
+        ("from,to,time\na,b,2024011509\n", {"subject": "from", "object": "to", "time": "time"}),
         ("source,target\n" + "".join(f"{row},b\n" for row in range(300)), {}),
     ],
-    ids=range(9),
+    ids=range(15),
 )
 def test_a_suggestion_is_right_or_there_is_none(cli, tmp_path, text, expected):
     assert suggestion(cli, tmp_path, text) == expected
+
+
+def test_only_the_suggested_mapping_reports_what_it_skips(cli, tmp_path, caplog):
+    (path := tmp_path / "a.csv").write_text("date,actor1,actor2\n" + "2020-05-14,A,\n" * 3 + "2020-05-14,A,B\n,B,A\n")
+    cli("inspect", path)
+    assert caplog.messages == ["Read 4 rows and skipped 1: empty time (1)."]
 
 
 def test_hints_name_two_spellings_far_times_and_separate_kinds(cli, tmp_path):

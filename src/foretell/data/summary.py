@@ -6,13 +6,13 @@ import polars as pl
 
 from foretell.data.events import NAMES, Events
 from foretell.data.reading.conventions import are_separate
+from foretell.data.reading.numbers import NO_VALUE
+from foretell.data.reading.times import likely_unit
 
 BUSIEST = 5
 TWINS = 10
 
 _MOST_COMPARED = 200_000  # names, among which slips of the keyboard are looked for
-
-_PLACEHOLDERS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "\\N", "-", "?")
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _far_times(table: pl.DataFrame) -> list[str]:
 
 def _hints(events: Events, names: pl.Series, relations: pl.Series, shared: int) -> list[str]:
     hints = []
-    if len(placeholders := names.filter(names.is_in(_PLACEHOLDERS)).sort()):
+    if len(placeholders := names.filter(names.is_in([*NO_VALUE, "?"])).sort()):
         hints.append(f"{placeholders[0]!r} is read as a name. If it means an empty cell, pass it to --missing.")
     ends = events.options.get("subject"), events.options.get("object")
     if not (events.layout.bipartite or events.layout.undirected):
@@ -144,13 +144,7 @@ def _hints(events: Events, names: pl.Series, relations: pl.Series, shared: int) 
     hints += _far_times(events.table) if events.timed else []
     for spellings in (names, relations):
         hints += _near_twins(spellings.unique().sort())
-    times = events.table["time"]
-    if times.dtype.is_numeric():
-        spans = {"s": (1e8, 4e9), "ms": (1e11, 4e12), "us": (1e14, 4e15), "ns": (1e17, 4e18), "excel": (3e4, 6e4)}
-        hints += [
-            f"Times are plain numbers. If they are {'serial dates' if unit == 'excel' else 'epoch times'}, "
-            f"pass --unit {unit} to ask in dates."
-            for unit, (low, high) in spans.items()
-            if times.is_between(low, high).all()
-        ]
+    if unit := likely_unit(events.table["time"]):
+        kind = "serial dates" if unit == "excel" else "epoch times"
+        hints.append(f"Times are plain numbers. If they are {kind}, pass --unit {unit} to ask in dates.")
     return hints

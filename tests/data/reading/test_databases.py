@@ -156,3 +156,19 @@ def test_a_password_is_never_stored_or_printed(postgres, cli):
             rows(address, query=QUERY)
         said += traceback.format_exception(caught.value)
     assert not [text for text in said if "s3cr" in text or "t/word" in text]
+
+
+@pytest.mark.parametrize("table", ["steps", "seen"])
+def test_an_index_does_not_change_the_order_of_the_rows(tmp_path, table):
+    with closing(sqlite3.connect(path := tmp_path / "a.db")) as connection:
+        connection.executescript(
+            "CREATE TABLE steps (subject, object, time, note TEXT); CREATE INDEX i ON steps (subject, object, time);"
+            "CREATE VIEW seen AS SELECT * FROM steps ORDER BY rowid;"
+            "INSERT INTO steps VALUES ('a', 'open', 1, ''), ('a', 'close', 1, '');"
+        )
+    assert ft.read(path, table=table).table["object"].to_list() == ["open", "close"]
+
+
+def test_an_infinite_date_is_refused_by_its_row():
+    with duckdb.connect() as connection, pytest.raises(ft.ForetellError, match=r"row 1.*outside the years"):
+        ft.read(connection, query="SELECT 'infinity'::DATE AS time")

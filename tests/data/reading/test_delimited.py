@@ -202,3 +202,23 @@ def test_whatever_the_csv_module_writes_is_read(rows, separator):
     csv.writer(text, delimiter=separator).writerows([("subject", "object"), *rows])
     text.seek(0)
     assert ft.read(text).table.select("subject", "object").rows() == rows
+
+
+@pytest.mark.parametrize("rest", ['"GET /tea HTTP/1.1" 200', "/tea 200"])
+def test_a_web_servers_time_keeps_its_offset(write, rest):
+    lines = [f"10.0.0.{at} - - [05/Mar/2024:23:30:00 {zone}] {rest}\n" for at, zone in enumerate(["-0700", "+0200"])]
+    events = ft.read(write("".join(lines), "access.log"), subject=0, object=4, time=3)
+    assert events.table["time"].dt.to_string("%d %R %Z").to_list() == ["06 06:30 UTC", "05 21:30 UTC"]
+
+
+@pytest.mark.parametrize("copies", [1, 50])
+def test_a_database_dumps_null_is_no_name(write, copies):
+    events = ft.read(write("subject\tobject\ttime\n" + "\\N\ttea\t1\n\\Nick\tjam\t2\n'\\N\tegg\t3\n" * copies))
+    assert events.table["subject"].to_list() == ["\\Nick", "\\N"] * copies
+    assert events.skipped == {"empty subject": copies}
+
+
+@pytest.mark.parametrize("rounded", ["4.00638E+12", "4,00638E+12"])
+def test_ids_that_a_spreadsheet_rounded_are_refused(write, rounded):
+    with pytest.raises(ft.ForetellError, match=r"row 3, column 'object'.*lost digits"):
+        ft.read(write(f"subject;object;time\nann;1E+5;1\nbob;{rounded};2\n"))

@@ -335,3 +335,14 @@ def test_a_folder_of_events_beside_labels_and_notes(write, tmp_path):
     write("From here", "SOURCE.txt")
     train, valid, test = read_splits(tmp_path)
     assert (train.to_polars().rows(), valid, test) == ([ROW], None, None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"subject": ["a", "b"], "object": ["c", "d"], "time": [1, 2]}',
+        '{"subject": {"0": "a", "7": "b"}, "object": {"0": "c", "7": "d"}, "time": {"0": 1, "7": 2}}',
+    ],
+)
+def test_a_json_object_of_columns(write, text):
+    assert ft.read(write(text, "a.json")).to_polars().rows() == [("a", None, "c", 1), ("b", None, "d", 2)]

@@ -238,6 +238,40 @@ def test_a_zones_short_name_needs_its_full_one():
     assert found == [datetime(2019, 10, 24, 19, 30, tzinfo=UTC)]
 
 
+def test_a_short_name_tells_the_two_hours_apart_when_the_clocks_go_back():
+    options = {"time_format": "%F %R %Z", "time_zone": "America/Denver"}
+    texts = ["2023-11-05 01:10 MDT", "2023-11-05 01:10 MST", "2023-11-05 09:10 UTC"]
+    assert [time.astimezone(UTC).hour for time in times(texts, **options)] == [7, 8, 9]
+    assert times(["2023-11-05 09:00 SGT"], **options | {"time_zone": "Asia/Singapore"})[0].astimezone(UTC).hour == 1
+    with pytest.raises(ft.ForetellError, match=r"row 3.*is not how America/Denver was called"):
+        times([*texts, "2023-11-05 01:10 PST"], **options)
+    with pytest.raises(ft.ForetellError, match="names another zone"):
+        times(texts, time_format="%F %R %Z")
+
+
+@pytest.mark.parametrize(
+    ("cells", "clocks"),
+    [
+        ([5, 15, 517, 2359], ["00:05:00", "00:15:00", "05:17:00", "23:59:00"]),
+        (["1356", "101356"], ["00:13:56", "10:13:56"]),
+        (["15.0", "", "930.0"], ["00:15:00", "09:30:00"]),
+        ([9, 15], ["09:00:00", "15:00:00"]),
+        (["NA", "9:30 p. m."], ["21:30:00"]),
+    ],
+)
+def test_clock_times_as_numbers_and_empty_ones(cells, clocks):
+    events = ft.read({"subject": "a", "time": "2024-03-01", "clock": cells}, time_of_day="clock", object=False)
+    assert events.table["time"].dt.to_string("%T").to_list() == clocks
+
+
+def test_numbers_in_a_date_column_are_pointed_out(caplog):
+    columns = {"subject": "a", "object": "b", "OrderDate": ["15012024", "01022024"], "clock": "09:30"}
+    ft.read(columns, time="OrderDate")
+    assert "time_format=" in caplog.text
+    with pytest.raises(ft.ForetellError, match="column 'OrderDate': '15012024' is not a date"):
+        ft.read(columns, time="OrderDate", time_of_day="clock")
+
+
 @pytest.mark.parametrize("pattern", [None, "%b %d %H:%M:%S"])
 def test_a_log_without_years_runs_over_new_year(pattern):
     texts = ["Dec 31 09:00:01", "Jan  4 10:00:01", "Feb 29 02:00:01"]

@@ -11,13 +11,13 @@ import polars as pl
 from foretell.base.errors import ForetellError
 from foretell.data.events import COLUMNS, KEPT, NAMES, Events
 from foretell.data.reading.conventions import QUANTITIES
-from foretell.data.reading.names import as_name, as_names, tidy
-from foretell.data.reading.numbers import amounts, may_mark_thousands
+from foretell.data.reading.names import as_name, as_names, check_exact, tidy
+from foretell.data.reading.numbers import NO_VALUE, amounts, may_mark_thousands
 from foretell.data.reading.options import MAPPED, ROLES, Options
 from foretell.data.reading.patterns import has_clock
 from foretell.data.reading.roles import find_roles
-from foretell.data.reading.sheet import BadValue, Sheet, key, nulls, repeated
-from foretell.data.reading.times import Parsed, parse_column
+from foretell.data.reading.sheet import BadValue, Sheet, key, nulls, refuse, repeated
+from foretell.data.reading.times import Parsed, likely_unit, parse_column
 
 _TRUTH = {"true": True, "false": False}
 _LOOSE_TRUTH = _TRUTH | {"1": True, "0": False, "-1": False, "yes": True, "no": False, "t": True, "f": False}
@@ -67,6 +67,8 @@ def draft(sheet: Sheet, options: Options, beside: bool = False) -> Draft:
         if role not in ("time", "label", "quantity") and not role.startswith(KEPT):
             with result.locating(role):
                 result.columns[role] = tidy(values, sheet.escaped, options.missing)
+                if sheet.escaped and role in (*NAMES, "set", "key"):
+                    check_exact(result.columns[role])
     _drop_unused_roles(result)
     if sheet.gridded:
         _drop_clutter(result)
@@ -93,10 +95,11 @@ def finish(draft: Draft, **settled: Any) -> Events:
         found |= parsed.found
         if parsed.note:
             sheet.notes.append(parsed.note)
-        if _may_be_serial(parsed.times, found["time"]):
-            sheet.warnings.append(
-                f"Column {found['time']!r} holds plain numbers. If they are a spreadsheet's dates, pass unit='excel'."
-            )
+        dated = "date" in key(found["time"]).replace("update", "")
+        if dated and parsed.times.dtype.is_numeric() and not options.time_format:
+            unit = likely_unit(parsed.times)
+            advice = f"unit={unit!r}" if unit else "time_format=, such as '%d%m%Y'"
+            sheet.warnings.append(f"Column {found['time']!r} is read as plain numbers. For dates, pass {advice}.")
         if parsed.times.null_count():
             _settle_timeless(draft)
     if "label" in draft.columns:
@@ -151,17 +154,30 @@ def _times(draft: Draft, options: Options) -> Parsed:
             return parse_column(times, options)
         whole = has_clock(options.time_format or "")
         days = Parsed(times) if whole else parse_column(times, replace(options, time_zone=None, instants=False))
-    shares = clock.cast(pl.String).cast(pl.Float64, strict=False)
-    if str(options.unit).startswith("excel") and shares.count() == clock.count() and (shares < 1).all():
-        clock = ((shares * 86_400_000).round().cast(pl.Int64) * 10**6).cast(pl.Time).dt.to_string("%T%.f")
+        if not whole and days.times.dtype.is_numeric():
+            refuse(times, days.times.is_not_null(), "is not a date. Describe it, as in time_format='%y%m%d'.")
     dates = days.times.cast(pl.Date) if days.times.dtype.is_temporal() else days.times
-    joined = dates.cast(pl.String).str.strip_chars() + " " + clock.cast(pl.String)
+    joined = dates.cast(pl.String).str.strip_chars() + " " + _clock_texts(clock, options)
     try:
         parsed = parse_column(joined, options if whole else replace(options, time_format=None, unit=None))
     except BadValue as error:
         with replace(draft, columns={"time_of_day": joined}).locating("time_of_day"):
             raise error from None
     return Parsed(parsed.times, {**days.found, **parsed.found}, days.note or parsed.note)
+
+
+def _clock_texts(cells: pl.Series, options: Options) -> pl.Series:
+    """Times of day, which may be a spreadsheet's shares of a day, or numbers such as 930 that lost their zeros."""
+    texts = tidy(cells, missing=(*NO_VALUE, *options.missing)).cast(pl.String)
+    numbers = texts.cast(pl.Float64, strict=False)
+    if numbers.count() < texts.count():
+        return texts
+    if str(options.unit).startswith("excel") and (numbers < 1).all():
+        return ((numbers * 86_400_000).round().cast(pl.Int64) * 10**6).cast(pl.Time).dt.to_string("%T%.f")
+    if texts.str.contains(r"^\d+(\.0)?$").all():
+        texts = texts.str.strip_suffix(".0")
+        return texts.str.zfill(next((width for width in (2, 4) if (texts.str.len_bytes() <= width).all()), 6))
+    return texts
 
 
 def _point_out_returns(draft: Draft) -> None:
@@ -204,8 +220,7 @@ def _read_truth(draft: Draft) -> None:
         with draft.locating("label"):
             texts = _truth_words(values)
             truth = texts.replace_strict(_LOOSE_TRUTH, default=None, return_dtype=pl.Boolean)
-            if truth.null_count() > texts.null_count():
-                raise BadValue(values.filter(truth.is_null() & texts.is_not_null())[0], "is not true or false.")
+            refuse(values, truth.is_null() & texts.is_not_null(), "is not true or false.")
         draft.columns = draft.columns | {"label": truth}
     draft.drop(draft.columns["label"].is_null(), "empty label")
 
@@ -236,10 +251,6 @@ def _all_standard(draft: Draft) -> bool:
 
 def _has_missing(times: pl.Series, options: Options) -> bool:
     return bool(options.missing) and times.dtype in (pl.String, pl.Categorical)
-
-
-def _may_be_serial(times: pl.Series, column: str | int) -> bool:
-    return "date" in str(column).lower() and times.dtype.is_numeric() and times.is_between(20_000, 60_000).all()
 
 
 def _settle_timeless(draft: Draft) -> None:
@@ -274,7 +285,7 @@ def _position_of(value: Any, values: pl.Series) -> int | None:
     if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary):
         return next((at for at, other in enumerate(values.to_list()) if other == value), None)
     if isinstance(value, int | float):
-        texts = values.cast(pl.String).str.strip_chars()
+        texts = (values.to_physical() if values.dtype.is_temporal() else values).cast(pl.String).str.strip_chars()
         same = texts.cast(pl.Float64, strict=False) == float(value)
     else:
         texts = values.cast(pl.String)

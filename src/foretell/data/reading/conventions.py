@@ -22,14 +22,13 @@ CONVENTIONS = (
     Convention("sidea", "sideb"),
     Convention(
         "customer user member client buyer shopper household patient visitor reviewer",
-        "stock sku item product article movie book track page diagnosis code",
+        "stock sku item product article movie book track page diagnosis procedure code",
         separate=True,
         alone=True,
     ),
-    Convention(
-        "source src from fromnode sender caller origin",
-        "target dst dest destination to tonode receiver recipient callee",
-    ),
+    Convention("email", "lineitem", separate=True),
+    Convention("from fromnode sender caller", "to tonode receiver recipient callee"),
+    Convention("source src origin", "target dst dest destination"),
     Convention("head", "tail"),
     Convention("cause", "effect"),
     Convention("u", "i v"),

@@ -68,7 +68,9 @@ def database_sheet(file: File, kind: str, options: Options) -> Sheet:
     table, names = fitting[0], headers[fitting[0]]
 
     def fetch(positions: Sequence[int]) -> Cells:
-        frame = ask(f"SELECT {', '.join(_quoted(names[at]) for at in set(positions))} FROM {_quoted(table)}")
+        wanted = ", ".join(_quoted(names[at]) for at in set(positions))
+        # An index that has all these columns would give the rows in its own order.
+        frame = ask(f"SELECT {wanted} FROM {_quoted(table)}" + " NOT INDEXED" * (kind == "SQLite"))
         return [frame[names[at]] for at in positions], numbered(1, frame.height)
 
     return Sheet(names, fetch, f"{file.name}[{table}]")

@@ -19,7 +19,8 @@ _YEAR = r"(?P<year>[0-9]{4}|[0-9]{2})"
 _ZONE = r"z|utc?|gmt|(?:utc|gmt)?[-+][0-9]{1,2}(?::?[0-9]{2})?"
 _CLOCK = (
     r"(?:(?:[t_]|,? +(?:at )?)(?P<hour>[0-9]{1,2})(?:[:.]?(?P<minute>[0-9]{2}))?"
-    rf"(?:[:.]?(?P<second>[0-9]{{2}})(?:[.,](?P<fraction>[0-9]+))?)? ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>{_ZONE})?)?"
+    r"(?:[:.]?(?P<second>[0-9]{2})(?:[.,](?P<fraction>[0-9]+))?)?"
+    rf" ?(?:(?P<half>[ap])\.? ?m\.?)? ?(?P<zone>{_ZONE})?)?"
 )
 _EITHER_ORDER = rf"(?P<day>[0-9]{{1,2}})[-/.] ?(?P<month>[0-9]{{1,2}})[-/.] ?{_YEAR}"
 _STYLES = (
@@ -111,7 +112,8 @@ def parse_dates(values: pl.Series, options: Options) -> Written:
 def years(months: pl.Series, year: int | None, first: str) -> pl.Series:
     """The years of times that have none, counted from the first row's. A log in order may run over New Year."""
     if year is None:
-        raise BadValue(first, "has no year. Give that of the first row with year=, such as year=2024.")
+        advice = "If it is a month and its year, pass time_format='%b-%y'." * bool(re.fullmatch(r"\w{3}-\d\d", first))
+        raise BadValue(first, f"has no year. Give that of the first row, as in year=2024. {advice}".strip())
     for direction in (1, -1):
         steps = months.fill_null(strategy="forward").diff().fill_null(0) * direction
         if (steps % 12 < 3).all():

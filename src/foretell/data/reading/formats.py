@@ -130,14 +130,23 @@ def _decoded(text: str, file: File, lines_before: int) -> Any:
 
 def _json_records(file: File, options: Options, whole: bool) -> Iterator[tuple[int, Any]]:
     value = load_json(file, options.encoding) if whole else None
-    if isinstance(value, dict):  # one event, or a wrapper around the list of them
+    if isinstance(value, dict):  # a wrapper around the list of events, their columns, or one event
         lists = [item for item in value.values() if isinstance(item, list) and item and isinstance(item[0], dict)]
-        value = lists[0] if len(lists) == 1 else [value]
+        value = lists[0] if len(lists) == 1 else _transposed(value) or [value]
     if isinstance(value, list):
         yield from enumerate(value, 1)
         return
     with file.lines(options.encoding) as lines:
         yield from ((at + 1, _decoded(line, file, at)) for at, line in enumerate(lines) if line.strip())
+
+
+def _transposed(table: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of an object of columns, each a list or, as pandas writes it, an object with the rows' numbers."""
+    columns = [dict(enumerate(cells)) if isinstance(cells, list) else cells for cells in table.values()]
+    if not columns or not all(isinstance(cells, dict) and cells.keys() == columns[0].keys() for cells in columns):
+        return []
+    rows = columns[0] if all(str(row).isdecimal() for row in columns[0]) else ()
+    return [{name: cells[row] for name, cells in zip(table, columns, strict=True)} for row in rows]
 
 
 def _flat(record: dict[str, Any], prefix: str = "", depth: int = 8) -> Iterator[tuple[str, Any]]:

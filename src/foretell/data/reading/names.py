@@ -9,15 +9,17 @@ from typing import Any
 
 import polars as pl
 
-from foretell.data.reading.sheet import BadValue
+from foretell.data.reading.sheet import BadValue, refuse
 
 FEW = 32  # up to this many values, plain Python beats a query
 
-FORMULA = r"'*(?:[=+\-@\t\r]|# )"
-"""How a cell starts that a spreadsheet would run, or that would be taken for a comment."""
+FORMULA = r"'*(?:[=+\-@\t\r]|# |\\N$)"
+"""How a cell starts that a spreadsheet would run, or that would be taken for a comment or for `_SQL_NULL`."""
 
+_SAMPLE = 100_000  # cells
+_SQL_NULL = "\\N"  # as MySQL, PostgreSQL and Hive write it into text files
 _GUARDED = re.compile(f"'{FORMULA}")
-_SUSPECT = r"^(?:$|[\x00-\x20'])|[\x00-\x20]$|[^\x00-\x7f]"
+_SUSPECT = r"^(?:$|[\x00-\x20'\\])|[\x00-\x20]$|[^\x00-\x7f]"
 _PADDING = "".join(filter(str.isspace, map(chr, range(0x3001)))) + "\0\ufeff\u200b"
 
 
@@ -58,7 +60,7 @@ def tidy(values: pl.Series, escaped: bool = False, missing: Collection[str] = ()
     """Like `as_names`, but a Categorical column stays one. Names in `missing` become null."""
     kind = values.dtype
     if kind.is_float():
-        _check_exact(values)
+        check_exact(values)
     if len(values) <= FEW or kind == pl.Object:
         names = [_name(value, escaped, missing) for value in values.to_list()]
         return pl.Series(values.name, names, pl.String)
@@ -73,7 +75,7 @@ def tidy(values: pl.Series, escaped: bool = False, missing: Collection[str] = ()
     texts = values if kind == pl.String else values.unique().cast(pl.String)
     # These comparisons take half the time of the pattern, which then sees only what they leave.
     odd = (texts < "(") | (texts.str.slice(-1) <= " ") | (texts.str.len_chars() != texts.str.len_bytes())
-    texts = texts.filter(odd).unique()
+    texts = texts.filter(odd | (texts == _SQL_NULL)).unique()
     suspects = {*texts.filter(texts.str.contains(_SUSPECT)).to_list(), *missing}
     changes = {old: new for old in suspects if (new := _name(old, escaped, missing)) != old}
     return values.cast(pl.String).replace(changes).cast(kind) if changes else values
@@ -81,13 +83,16 @@ def tidy(values: pl.Series, escaped: bool = False, missing: Collection[str] = ()
 
 def _name(value: Any, escaped: bool, missing: Collection[str]) -> str | None:
     name = as_name(value)
-    if name is None or name in missing:
+    if name is None or name in missing or (escaped and name == _SQL_NULL):
         return None
     return name[1:] if escaped and _GUARDED.match(name) else name
 
 
-def _check_exact(values: pl.Series) -> None:
-    """Two long ids that were stored as floats may have become the same number."""
-    rounded = values.filter(values.is_finite() & (values.abs() > 2 ** (53 if values.dtype == pl.Float64 else 24)))
-    if len(rounded):
-        raise BadValue(rounded[0], "is an id that lost digits when it was stored as a float. Store ids as text.")
+def check_exact(values: pl.Series) -> None:
+    """Two long ids that were stored as floats, or that a spreadsheet saved as 1.23457E+15, may have become one."""
+    if values.dtype.is_float():
+        rounded = values.is_finite() & (values.abs() >= 2 ** (53 if values.dtype == pl.Float64 else 24))
+    else:
+        values = values.gather_every(len(values) // _SAMPLE + 1).cast(pl.String)
+        rounded = values.str.contains(r"^[1-9]([.,]\d{1,5})?E\+(1[1-9]|[23]\d)$")
+    refuse(values, rounded, "is an id that lost digits when it was stored as a float. Store ids as text.")

@@ -89,8 +89,13 @@ def as_events(source: Any, like: Mapping[str, Any] | None = None, **options: Any
     return read_parts([source], options, like)[0]
 
 
-def read_parts(sources: Sequence[Any], given: Mapping[str, Any], like: Mapping[str, Any] | None = None) -> list[Events]:
-    """The events of each source, with their times read alike."""
+def read_parts(
+    sources: Sequence[Any],
+    given: Mapping[str, Any],
+    like: Mapping[str, Any] | None = None,
+    report: Callable[[str], None] = notice,
+) -> list[Events]:
+    """The events of each source, with their times read alike. `report` is told of warnings and skipped rows."""
     given = {name: value for name, value in given.items() if value is not None}
     attempts = _attempts(given, like) if given else _remembered_attempts(json.dumps(like and dict(like)))
     with ExitStack() as stack:
@@ -104,7 +109,7 @@ def read_parts(sources: Sequence[Any], given: Mapping[str, Any], like: Mapping[s
         if "time" in given and drafts and not any(map(_has_time, parts)):
             draft(drafts[0].sheet, drafts[0].options)  # raises if the column that was named is nowhere
         finished = iter(zip(parts, finish_together(parts), strict=True))
-    results = [_joined(list(islice(finished, len(group)))) for group in groups]
+    results = [_joined(list(islice(finished, len(group))), report) for group in groups]
     return results if like is None or "time_zone" in {**like, **given} else list(map(_in_utc, results))
 
 
@@ -113,18 +118,18 @@ def _in_utc(events: Events) -> Events:
     return replace(events, table=events.table.with_columns(in_zone(times, "UTC"))) if zone_of(times) else events
 
 
-def _joined(parts: Sequence[tuple[Draft | Events, Events]]) -> Events:
+def _joined(parts: Sequence[tuple[Draft | Events, Events]], report: Callable[[str], None]) -> Events:
     events = join([finished for _, finished in parts])
     sheets = [part.sheet for part, _ in parts if isinstance(part, Draft)]
     if not len(events):
         why = f"every row was skipped: {_reasons(events.skipped)}" if events.skipped else "it has no rows"
         raise ForetellError(f"{sheets[0].title if sheets else 'The table'} has no events: {why}.")
     for warning in dict.fromkeys(warning for sheet in sheets for warning in sheet.warnings):
-        notice(warning)
+        report(warning)
     earlier = sum((Counter(part.skipped) for part, _ in parts if isinstance(part, Events)), Counter[str]())
     skipped = Counter(events.skipped) - earlier
     if skipped:
-        notice(f"Read {len(events):,} rows and skipped {skipped.total():,}: {_reasons(skipped)}.")
+        report(f"Read {len(events):,} rows and skipped {skipped.total():,}: {_reasons(skipped)}.")
     return events
 
 

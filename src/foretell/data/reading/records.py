@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from foretell.base.errors import ForetellError
 from foretell.data.reading.header import Row
 
-_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\[\S+ [-+]\d{4}\]|\S+)')  # a web server's time is one cell
 
 
 def records(lines: Iterable[str], separator: str, title: str | None) -> Iterator[Row]:
@@ -56,7 +56,8 @@ def records(lines: Iterable[str], separator: str, title: str | None) -> Iterator
 
 
 def _words(line: str) -> Row:
-    cells = [bare or text.replace('""', '"') for text, bare in _WORD.findall(line)] if '"' in line else line.split()
+    plain = '"' not in line and "[" not in line
+    cells = line.split() if plain else [bare or text.replace('""', '"') for text, bare in _WORD.findall(line)]
     return [" ".join(cells[:2]), *cells[2:]] if cells and cells[0] in ("#", "%") else cells
 
 

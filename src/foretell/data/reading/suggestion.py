@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from foretell.base.errors import ForetellError
+from foretell.base.progress import notice
 from foretell.data.events import Events
 from foretell.data.reading.conventions import CONVENTIONS, DESCRIBING, RELATIONS, SETS, TIMES, noun, words
 from foretell.data.reading.dates import looks_like_date
@@ -17,14 +18,15 @@ from foretell.data.reading.names import as_names
 from foretell.data.reading.numbers import NO_VALUE
 from foretell.data.reading.options import Options
 from foretell.data.reading.presets import GDELT_ADDED, PRESETS
-from foretell.data.reading.read import first_sheet, read
+from foretell.data.reading.read import first_sheet, read_parts
 from foretell.data.reading.sheet import BadValue, Sheet
+from foretell.data.reading.times import likely_unit
 
 SAMPLE = 200  # rows
 
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d(\.\d+)?)? ?([ap]m)?", re.IGNORECASE)
-_EPOCH_DIGITS = {9: "s", 10: "s", 12: "ms", 13: "ms", 16: "us", 19: "ns"}
 _RATINGS = 21  # from −10 to 10
+_BEGINNINGS = {"start", "started", "created", "order", "invoice", "transaction", "visit", "sent"}
 _OF_A_THING = {"birth", "birthdate", "dob", "death", "signup", "joined", "expiry", "due", "updated", "modified"}
 
 
@@ -67,8 +69,9 @@ def preview(sources: list[Any], options: Mapping[str, Any]) -> Preview:
         }
     )
     for mapping in _mappings(sheet, columns):
+        notices: list[str] = []  # held back, since the mapping may yet be given up
         try:
-            events = read(sources, **(mapping | dict(options)))
+            [events] = read_parts([sources], mapping | dict(options), report=notices.append)
         except ForetellError as error:
             if isinstance(error, BadValue) and error.field == "time" and "=" in error.complaint:  # names an option
                 return Preview(sheet.title, listed, mapping, question=str(error))
@@ -77,6 +80,8 @@ def preview(sources: list[Any], options: Mapping[str, Any]) -> Preview:
             events.table[end].n_unique() for end in ("subject", "object")
         )
         if len(events) > sum(count for why, count in events.skipped.items() if "line" not in why) and not row_ids:
+            for message in notices:
+                notice(message)
             return Preview(sheet.title, listed, mapping, events)
     return Preview(sheet.title, listed, {})
 
@@ -114,6 +119,8 @@ def _mappings(sheet: Sheet, columns: list[_Column]) -> Iterator[dict[str, Any]]:
     if headless and len(columns) in GDELT_ADDED:
         yield {"preset": "gdelt"}
     time = _time(columns, headless)
+    if not time and any(c.holds == "dates" or noun(c.name) in TIMES.split() for c in columns):
+        return  # these are no facts, and nothing says which column has their time
     free = [c for c in columns if c.holds in ("text", "whole numbers", "numbers") and c.reference != time.get("time")]
     if time and not free and len(columns) < 3:
         yield {"subject": False} | time
@@ -142,16 +149,22 @@ def _called(nouns: str, columns: list[_Column]) -> list[_Column]:
 def _time(columns: list[_Column], headless: bool) -> dict[str, Any]:
     most = max((len(column.values) for column in columns), default=0)
     full = [c for c in columns if 2 * len(c.values) > most and not _OF_A_THING.intersection(words(c.name))]
-    dated = sorted((c for c in full if c.holds == "dates"), key=lambda column: "event" not in words(column.name))
+    dated = [c for c in full if c.holds == "dates"]
     dated = [c for c in dated if not c.values[0].isdecimal() or headless or set(words(c.name)) & set(TIMES.split())]
+    if len(dated) > 1 and not headless:
+        dated = [
+            *(c for c in dated if "event" in words(c.name)),
+            *_called(TIMES, dated),
+            *(c for c in dated if _BEGINNINGS.intersection(words(c.name))),
+        ]
     if dated:
         clocks = [c for c in full if c.holds == "times of day" and ":" not in dated[0].values[0]]
         return {"time": dated[0].reference} | _first("time_of_day", clocks if len(clocks) == 1 else [])
     numeric = [column for column in full if column.holds.endswith("numbers")]
     named = _called("timestamp unixtimestamp unixtime epoch time ts t date createdat", numeric)
     for column in [c for c in numeric if c is columns[-1]] if headless else named:
-        units = {_EPOCH_DIGITS.get(len(value.partition(".")[0])) for value in column.values}
-        if len(units) == 1 and (unit := units.pop()):
+        unit = likely_unit(pl.Series(column.values).cast(pl.Float64, strict=False).fill_null(0))
+        if unit and (unit != "excel" or noun(column.name) == "date"):
             return {"time": column.reference, "unit": unit}
         if not headless:
             return {"time": column.reference}
@@ -179,4 +192,5 @@ def _basket(free: list[_Column]) -> dict[str, Any]:
 
 def _label(targets: list[_Column], free: list[_Column]) -> dict[str, Any]:
     described = [column for column in targets[1:] if words(column.name)[-1] in DESCRIBING]
+    described = [column for column in described if column.values != targets[0].values]
     return _first("object_label", described + _called("description", free))

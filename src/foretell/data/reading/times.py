@@ -23,6 +23,7 @@ _MICROSECONDS = {"s": 1_000_000, "ms": 1_000, "us": 1, "d": _DAY, "excel": _DAY,
 _SERIAL_1970 = {"excel": 25_569, "excel1904": 24_107}
 _FIRST_DAY, _END_DAY = -719_162, 2_932_897  # the years 1 to 9999, which Python can show
 _COMPACT = {6: "%Y%m", 8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_RECENT = {"s": (1e8, 2e9), "ms": (1e11, 4e12), "us": (1e14, 4e15), "ns": (1e17, 4e18), "excel": (2e4, 6e4)}
 _NO_PATTERN = (None, "number", "compact", "unix", "%s")
 _LIKE_OTHERS = ", as the times before it are."
 
@@ -67,6 +68,12 @@ def parse_column(values: pl.Series, options: Options) -> Parsed:
     return _texts(values if kind == pl.String else as_names(values), options)
 
 
+def likely_unit(times: pl.Series) -> str | None:
+    """The `unit` in which plain numbers would all be times of recent decades. 2024011509 is rather an hour."""
+    fitting = (unit for unit, (low, high) in _RECENT.items() if times.is_between(low, high).all())
+    return next(fitting, None) if times.dtype.is_numeric() else None
+
+
 def _texts(values: pl.Series, options: Options, trimmed: bool = False) -> Parsed:
     if not trimmed:
         # Most columns are clean, so they are trimmed only once they have failed as they are.
@@ -81,7 +88,7 @@ def _texts(values: pl.Series, options: Options, trimmed: bool = False) -> Parsed
     assert isinstance(first, str)
     if options.time_format not in _NO_PATTERN:
         try:
-            return _placed(values, parse_by(values, str(options.time_format), options.year), options)
+            return _placed(values, parse_by(values, options), options)
         except ForetellError as error:
             if getattr(error, "value", first) != first or not _ISO.fullmatch(first):  # ISO text always works
                 raise
@@ -135,8 +142,7 @@ def _numbers(values: pl.Series, options: Options) -> Parsed:
     if values.dtype.is_float():
         values = values.cast(pl.Float64)
         if not values.is_finite().all():
-            if values.is_infinite().any():
-                raise BadValue(values.filter(values.is_infinite())[0], "is not a time.")
+            refuse(values, values.is_infinite(), "is not a time.")
             return parse_column(values.fill_nan(None), options)
     elif values.dtype != pl.Int64:
         whole = values.cast(pl.Int64, strict=False)
@@ -207,11 +213,12 @@ def _moments(times: pl.Series, options: Options) -> Parsed:
     kind = times.dtype
     scale = {"d": 1, "ms": _DAY // 1000, "us": _DAY}.get(getattr(kind, "time_unit", "d"))
     if scale:
-        try:
-            _check_range(times.cast(pl.Int64), _FIRST_DAY * scale, _END_DAY * scale, "")
-        except BadValue as error:
-            text = times.filter(times.to_physical() == error.value).cast(pl.String)[0]
-            raise BadValue(text, "is outside the years 1 to 9999.") from None
+        ticks = times.cast(pl.Int64)
+        for tick in (ticks.min(), ticks.max()):
+            if isinstance(tick, int) and not _FIRST_DAY * scale <= tick < _END_DAY * scale:
+                showable = abs(tick) < 30 * _END_DAY * scale  # which a database's 'infinity' is not
+                value = times.filter(ticks == tick).cast(pl.String)[0] if showable else tick
+                raise BadValue(value, "is outside the years 1 to 9999.")
     if isinstance(kind, pl.Datetime):
         fine = kind.time_unit == "ns" and (times.to_physical() % 1000).max()
         times = times.dt.cast_time_unit("ns" if fine else "us")

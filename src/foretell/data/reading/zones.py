@@ -1,7 +1,7 @@
 """Which time zone a column of instants is in."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -27,17 +27,17 @@ def zone_of(times: pl.Series) -> str | None:
     return getattr(times.dtype, "time_zone", None)
 
 
-def in_zone(times: pl.Series, zone: str) -> pl.Series:
+def in_zone(times: pl.Series, zone: str, repeated: Literal["earliest", "latest"] = "earliest") -> pl.Series:
     """Instants as they are shown in `zone`, and dates and times without a zone as its clocks read them.
 
-    Of an hour that the clocks repeat, the first is taken.
+    Of an hour that the clocks repeat, `repeated` says which is taken.
     """
     name = "UTC" if zone == MIXED else zone
     try:
         if zone_of(times):
             return times.dt.convert_time_zone(name)
         wall = times.cast(pl.Datetime("us")) if times.dtype == pl.Date else times
-        local = wall.dt.replace_time_zone(name, ambiguous="earliest", non_existent="null")
+        local = wall.dt.replace_time_zone(name, ambiguous=repeated, non_existent="null")
     except pl.exceptions.PolarsError:
         raise ForetellError(f"Unknown time_zone {zone!r}. Give a name such as 'UTC' or 'Europe/Paris'.") from None
     if times.dtype == pl.Date:  # where summer time starts at midnight, the day starts at one
@@ -53,6 +53,14 @@ def in_zone(times: pl.Series, zone: str) -> pl.Series:
 def offsets_of(times: pl.Series) -> pl.Series:
     """The minutes by which the clocks of the column's zone are ahead of UTC."""
     return (times.dt.base_utc_offset() + times.dt.dst_offset()).dt.total_minutes()
+
+
+def named_offsets(local: pl.Series, names: pl.Series, zone: str) -> pl.Series:
+    """The offsets that `names` such as EST stand for at these times in `zone`. Null where it goes by another."""
+    first, second = in_zone(local, zone), in_zone(local, zone, "latest")
+    own = first.dt.to_string("%Z")
+    other = offsets_of(second).set(second.dt.to_string("%Z").ne_missing(names), None)
+    return offsets_of(first).zip_with((own == names) | own.str.contains(r"\d"), other)  # many have no name, as "+08"
 
 
 def fitting_zone(times: pl.Series, offsets: pl.Series) -> str:
