@@ -119,3 +119,9 @@ def test_a_column_that_is_missing_by_mistake_is_named(write, header, options, li
     path = write(f"{header}\n{'a,' * header.count(',')}2024-01-01\n")
     with pytest.raises(ft.ForetellError, match=f"no column '{lacking}'"):
         as_events(path, like, **options)
+
+
+@pytest.mark.parametrize("negative", ["−1,200.50", "(1,200.50)", "($1,200.50)", "1.200,50-", "- $1,200.50"])
+def test_negative_amounts_as_banks_write_them(negative):
+    events = ft.read({"subject": "a", "object": "b", "amount": [negative, "7"]}, columns=["amount"])
+    assert events.to_polars()["amount"].to_list() == [-1200.5, 7]

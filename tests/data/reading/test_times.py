@@ -282,6 +282,13 @@ def test_a_log_without_years_runs_over_new_year(pattern):
         as_events(table(texts), ft.read(table(texts), year=2023, time_format=pattern).options)
 
 
+def test_a_long_pause_in_a_log_without_years_is_asked_about():
+    texts = ["Oct 30 09:00:01", "Nov 30 23:59:01", "Apr  2 01:00:00"]
+    with pytest.raises(ft.ForetellError, match="may pause over New Year"):
+        times(texts, year=2022)
+    assert {time.year for time in times([*texts, "Jan  9 01:00:00"], year=2022)} == {2022}  # in no order
+
+
 @pytest.mark.parametrize("pattern", ["%y/%m/%d", "%y/%m/%d %H:%M:%S"])
 def test_a_format_may_cover_the_date_or_both_columns(pattern):
     events = ft.read(table(["23/11/05"]) | {"clock": "20:10:40"}, time_of_day="clock", time_format=pattern)

@@ -97,9 +97,8 @@ def finish(draft: Draft, **settled: Any) -> Events:
             sheet.notes.append(parsed.note)
         dated = "date" in key(found["time"]).replace("update", "")
         if dated and parsed.times.dtype.is_numeric() and not options.time_format:
-            unit = likely_unit(parsed.times)
-            advice = f"unit={unit!r}" if unit else "time_format=, such as '%d%m%Y'"
-            sheet.warnings.append(f"Column {found['time']!r} is read as plain numbers. For dates, pass {advice}.")
+            advice = _date_advice(parsed.times)
+            sheet.warnings.append(f"Column {found['time']!r} is read as plain numbers. {advice}")
         if parsed.times.null_count():
             _settle_timeless(draft)
     if "label" in draft.columns:
@@ -155,7 +154,7 @@ def _times(draft: Draft, options: Options) -> Parsed:
         whole = has_clock(options.time_format or "")
         days = Parsed(times) if whole else parse_column(times, replace(options, time_zone=None, instants=False))
         if not whole and days.times.dtype.is_numeric():
-            refuse(times, days.times.is_not_null(), "is not a date. Describe it, as in time_format='%y%m%d'.")
+            refuse(times, days.times.is_not_null(), f"is not a date. {_date_advice(days.times)}")
     dates = days.times.cast(pl.Date) if days.times.dtype.is_temporal() else days.times
     joined = dates.cast(pl.String).str.strip_chars() + " " + _clock_texts(clock, options)
     try:
@@ -164,6 +163,11 @@ def _times(draft: Draft, options: Options) -> Parsed:
         with replace(draft, columns={"time_of_day": joined}).locating("time_of_day"):
             raise error from None
     return Parsed(parsed.times, {**days.found, **parsed.found}, days.note or parsed.note)
+
+
+def _date_advice(numbers: pl.Series) -> str:
+    unit = likely_unit(numbers)
+    return f"For dates, pass unit={unit!r}." if unit else "For dates, pass time_format=, such as '%d%m%Y'."
 
 
 def _clock_texts(cells: pl.Series, options: Options) -> pl.Series:

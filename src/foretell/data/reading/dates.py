@@ -114,10 +114,13 @@ def years(months: pl.Series, year: int | None, first: str) -> pl.Series:
     if year is None:
         advice = "If it is a month and its year, pass time_format='%b-%y'." * bool(re.fullmatch(r"\w{3}-\d\d", first))
         raise BadValue(first, f"has no year. Give that of the first row, as in year=2024. {advice}".strip())
+    steps = months.fill_null(strategy="forward").diff().fill_null(0)
     for direction in (1, -1):
-        steps = months.fill_null(strategy="forward").diff().fill_null(0) * direction
-        if (steps % 12 < 3).all():
-            return year + direction * (steps < 0).cast(pl.Int64).cum_sum()
+        if (steps * direction % 12 < 3).all():
+            return year + direction * (steps * direction < 0).cast(pl.Int64).cum_sum()
+    if (steps < 0).sum() == 1 and (steps > 0).any() and (steps % 12).sum() < 12:
+        advice = "Sort the rows if they are of one year, and otherwise read each year's with its own year=."
+        raise BadValue(first, f"has no year, and the times after it may pause over New Year. {advice}")
     return months * 0 + year
 
 

@@ -13,7 +13,7 @@ NO_VALUE = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "null", "NULL",
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+|\d{1,3}(,\d{3})+(\.\d+)?)([eE][-+]?\d+)?", re.ASCII)
 
 _CURRENCY = r"\s*\p{Sc}\s*"
-_AMOUNT = r"^[-+(]?\s*\p{Sc}?\s*-?[.,]?[0-9][0-9.,'’\s]*([eE][-+]?[0-9]+)?(\p{Sc}|%|\))?$"
+_AMOUNT = r"^[-−+(]?\s*\p{Sc}?\s*-?[.,]?[0-9][0-9.,'’\s]*([eE][-+]?[0-9]+)?\p{Sc}?[-%)]?$"
 _SPACED = r"^[-+]?\d{1,3}([ '’]\d{3})+([.,]\d+)?$"
 _SAMPLE = 10_000
 
@@ -81,7 +81,8 @@ def _written(values: pl.Series, name: str) -> pl.Series:
     texts = as_names(values).replace(list(NO_VALUE), None)
     signs = texts.str.extract(r"(\p{Sc})")
     refuse(texts, signs != (signs.first(ignore_nulls=True) or ""), "is in another currency than the amounts before it.")
-    bare = texts.str.normalize("NFKC").str.replace(_CURRENCY, "")
+    bare = texts.str.normalize("NFKC").str.replace(_CURRENCY, "").str.replace("−", "-")
+    bare = bare.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")  # as accountants and SAP write what is negative
     bare = bare.zip_with(~bare.str.contains(_SPACED).fill_null(False), bare.str.replace_all("[ '’]", ""))
     try:
         return as_numbers(bare, f". If the column is a category, say so: columns=['{name}:category'].")

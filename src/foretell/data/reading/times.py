@@ -188,11 +188,13 @@ def _compact(values: pl.Series, certain: bool) -> pl.Series | None:
 
 def _since_epoch(values: pl.Series, unit: str) -> pl.Series:
     if unit == "ns":
-        _check_range(values, -(2**63), 2**63, "is too large for nanoseconds since 1970.")
-        return values.cast(pl.Int64).cast(pl.Datetime("ns", "UTC"))
+        ticks = values.cast(pl.Int64, strict=False)
+        refuse(values, ticks.is_null() & values.is_not_null(), "is too large for nanoseconds since 1970.")
+        return ticks.cast(pl.Datetime("ns", "UTC"))
     scale, origin = _MICROSECONDS[unit], _SERIAL_1970.get(unit, 0)
     first, end = (day * _DAY // scale + origin for day in (_FIRST_DAY, _END_DAY))
-    _check_range(values, first, end, f"is outside the years 1 to 9999 with unit={unit!r}. Is the unit right?")
+    outside = ~values.is_between(first, end, "left")
+    refuse(values, outside, f"is outside the years 1 to 9999 with unit={unit!r}. Is the unit right?")
     whole = values.floor().cast(pl.Int64)
     fraction = values - whole
     if scale == _DAY and not fraction.max():
@@ -200,12 +202,6 @@ def _since_epoch(values: pl.Series, unit: str) -> pl.Series:
     step = 1_000 if scale == _DAY else 1  # a float of days is not exact beyond milliseconds
     ticks = (whole - origin) * scale + (fraction * (scale // step)).round().cast(pl.Int64) * step
     return ticks.cast(pl.Datetime("us", None if origin else "UTC"))
-
-
-def _check_range(values: pl.Series, first: int, end: int, problem: str) -> None:
-    for value in (values.min(), values.max()):
-        if isinstance(value, int | float) and not first <= value < end:
-            raise BadValue(value, problem)
 
 
 def _moments(times: pl.Series, options: Options) -> Parsed:
