@@ -7,7 +7,7 @@ from foretell.data.events import Layout
 from foretell.data.rows import OPEN, TIMELESS, Rows
 from foretell.graph.chains import before
 from foretell.graph.history import History, KnownIds
-from foretell.graph.index import key
+from foretell.graph.index import fit_order, key
 from foretell.graph.lookup import (
     count_events,
     event_counts,
@@ -87,6 +87,28 @@ def test_anyones_latest_events_equal_a_plain_scan(undirected):
         assert len(set(numbers) & set(matches)) == len(numbers)
         assert sorted(rows.time[numbers]) == sorted(rows.time[matches])[-most:]
         assert count_events(index, OPEN, OPEN, OPEN, float(time)) == np.sum(rows.time < time)
+
+
+@pytest.mark.parametrize("undirected", [False, True])
+@pytest.mark.parametrize("size", [300, 5000])
+def test_no_chain_shows_the_order_of_arrival(undirected, size):
+    def chains(history):
+        for table in history.index[:6]:
+            slots = np.sort(table.slots[table.slots["key"] != 0], order="key")
+            entries = np.concatenate([table.entries[start : start + n] for start, n in slots[["start", "length"]]])
+            numbered = table is history.index.by_triple
+            details = history.rows.take(entries["event"]) if numbered else [entries["relation"]]
+            yield np.column_stack([entries["time"], entries["other"], *details, entries["counts"]]).tolist()
+
+    rng = np.random.default_rng(0)
+    rows, pieces = random_rows(rng, size), History(Layout(undirected=undirected), SCALES, None)
+    pieces.reserve(7, 3)
+    for batch in np.array_split(np.arange(size), 30):
+        pieces.append(rows.take(batch))
+        if rng.random() < 0.5:
+            assert count_events(pieces.index, OPEN, OPEN, OPEN, np.inf) == len(pieces)
+    expected = list(chains(pieces.like(rows.take(fit_order(rows)))))
+    assert list(chains(pieces)) == list(chains(pieces.like(rows))) == expected
 
 
 def test_the_census_is_right_after_large_and_small_batches():

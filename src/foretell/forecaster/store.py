@@ -17,8 +17,9 @@ from foretell.data.rows import TIMELESS, Rows
 from foretell.forecaster.naming import NameBook
 from foretell.forecaster.origins import KeyIndex, origins_of, require_same_kinds, stacked
 from foretell.graph.history import History, tick_after
+from foretell.graph.index import fit_order
 from foretell.graph.scales import time_scales
-from foretell.graph.triples import keys_of, triple_keys
+from foretell.graph.triples import triple_keys
 from foretell.tasks.fitting import Validation
 
 MAX_EVENTS = 200_000_000
@@ -57,7 +58,7 @@ class EventStore(NameBook):
         store = cls(events.layout, Clock.fit(events.table["time"]), events.has_relations, events.options)
         store.stand_in_for(events)
         rows, sets, _ = store._encode(events, sort=True)
-        rows = rows.take(positions := _fit_order(rows))
+        rows = rows.take(positions := fit_order(rows))
         origins = origins_of(events)[positions]
         store.start(time_scales(rows), rows, None if sets is None else sets[positions], origins)
         store.initial = rows.size
@@ -99,12 +100,16 @@ class EventStore(NameBook):
         ticks, new, origins = self.ticks(events) if ticks is None else ticks, self.unseen(events), origins_of(events)
         with self._all_or_nothing():
             history, before = self.history, self.history.until
-            self.learn(new, events.labels)
+            self.learn([(vocabulary, sorted(names)) for vocabulary, names in new], events.labels)
             history.reserve(len(self.entities), len(self.relations))
             if len(events):
+                rows, sets, _ = self._ids(events, ticks)
+                if rows.size > 1 and ticks.max() > TIMELESS:  # so that the order of an export's rows has no say
+                    rows = rows.take(order := fit_order(rows))
+                    sets, origins = None if sets is None else sets[order], origins[order]
                 if self._keys and "key" in origins:
                     self._keys.add(origins["key"], len(history))
-                history.append(*self._ids(events, ticks)[:2])
+                history.append(rows, sets)
                 self._loose += (origins,)
                 if origins.width > 2:
                     self.schema = self.schema | {n: kind for n, kind in origins.schema.items() if n not in self.schema}
@@ -167,7 +172,7 @@ class EventStore(NameBook):
     def sort(self) -> None:
         """In a copy: put timed events in the order of a fit, so that answers do not show how they arrived."""
         if (history := self.history).kind != "facts":
-            order = _fit_order(history.rows)
+            order = fit_order(history.rows)
             self.start(history.scales, history.rows.take(order), history.sets[order], self.origins[order])
             self.initial = 0
 
@@ -249,7 +254,7 @@ class EventStore(NameBook):
         if self.initial == len(history) and history.latest <= until:
             return history, validation
         numbers = np.flatnonzero(history.rows.time <= until)
-        numbers = numbers[_fit_order(history.rows.take(numbers))]
+        numbers = numbers[fit_order(history.rows.take(numbers))]
         ordered = history.like(history.rows.take(numbers), history.sets[numbers])
         if validation is None or (kept := self._still_held_out(validation)) is None:
             return ordered, None
@@ -307,9 +312,3 @@ def occurring(rows: Rows, among: Rows, undirected: bool) -> Bools:
 def _taken(validation: Validation, kept: Bools) -> Validation:
     rows, sets, labels = validation
     return Validation(rows.take(kept), None if sets is None else sets[kept], None if labels is None else labels[kept])
-
-
-def _fit_order(rows: Rows) -> Ints:
-    """By time, and then by ids."""
-    keys = pl.DataFrame({"time": rows.time, "triple": keys_of(rows, *NAMES)})
-    return keys.select(pl.arg_sort_by("time", "triple")).to_series().to_numpy()

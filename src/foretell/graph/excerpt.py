@@ -30,7 +30,7 @@ class Excerpt(History):
         vars(self).update(vars(whole))
         self._kind = whole.kind
         self._columns, self._size = [*rows, sets], rows.size
-        self._index, self._views, self._building = None, {}, threading.RLock()
+        self._index, self._tied, self._views, self._building = None, None, {}, threading.RLock()
 
     @property
     def kind(self) -> DataKind:

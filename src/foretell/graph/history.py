@@ -7,11 +7,11 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from foretell.base.arrays import Array, Bools, Floats, Ints, grown
+from foretell.base.arrays import Array, Bools, Floats, Ints, among, grown
 from foretell.data.clock import Calendar
 from foretell.data.events import Layout
 from foretell.data.rows import TIMELESS, UNKNOWN, Rows, Side
-from foretell.graph.index import Index, empty_index, extended, first_times
+from foretell.graph.index import Index, empty_index, extended, first_times, order_ties
 from foretell.graph.scales import OPENING, opening_times, record_start
 
 T = TypeVar("T")
@@ -96,6 +96,8 @@ class History:
     def _clear(self) -> None:
         self._size = 0
         self._index: Index | None = None
+        self._tied: tuple[int, float] | None = None
+        """New events that may share a time with earlier ones in the index: from which number, and up to which time."""
         self._views: dict[Hashable, tuple[int, object, Any]] = {}
         self.earliest, self.latest = np.inf, -np.inf
         """`earliest` is where the record begins. A few lone times may lie far before it: see `first`."""
@@ -177,7 +179,18 @@ class History:
         with self._building:
             if self._index is None:
                 self._index = extended(empty_index(self.scales, self.layout.undirected), self.rows, 0)
+            elif self._tied:  # left until now, so that a run of updates pays for it once
+                self._order_ties(self._index, *self._tied)
+            self._tied = None
             return self._index
+
+    def _order_ties(self, index: Index, first: int, last: float) -> None:
+        times = self.rows.time[first:]
+        times = np.unique(times[(times <= last) & (times > TIMELESS)])
+        if len(times):
+            numbers = self.between(times[0], times[-1])
+            numbers = numbers[among(self.rows.time[numbers], times)].astype(np.int32)  # type: ignore[arg-type]
+            order_ties(index, self.rows.take(numbers), numbers, first)
 
     def view(self, name: Hashable, build: Callable[[T | None, int], T], *inputs: object) -> T:
         """Something derived from the events, cached until more arrive or its other `inputs` change.
@@ -232,7 +245,10 @@ class History:
         """Count the rows up to `end`, which stand in the columns already, as events."""
         first, self._size = self._size, end
         rows = self.rows.take(slice(first, end))
-        if len(self._first_times) < OPENING or rows.time.min() < self._first_times[-1]:
+        soonest = rows.time.min()
+        if self._index is not None and soonest <= self.latest:
+            self._tied = self._tied[0] if self._tied else first, self.latest
+        if len(self._first_times) < OPENING or soonest < self._first_times[-1]:
             self._first_times = opening_times(np.concatenate([self._first_times, rows.time]))
             self.earliest = record_start(self._first_times)
         if (latest := float(rows.time.max())) > TIMELESS:

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Array, Floats, Ints, among
 from foretell.base.kernels import kernel, lean_kernel
 from foretell.base.threads import thread_map
-from foretell.data.rows import ENTITY_BITS, OPEN, RELATION_BITS, RESERVED_IDS, Rows
+from foretell.data.rows import ENTITY_BITS, OPEN, RELATION_BITS, RESERVED_IDS, TIMELESS, Rows
 from foretell.graph.chains import Chains, before, empty_chains, first_from, insert
 from foretell.graph.directed import forward, inverse, is_backward, relation_id
+from foretell.graph.triples import keys_of
 
 _WORTH_THREADS = 2000  # events
 _TABLES = _BY_TRIPLE, _BY_PAIR, _BY_ROLE, _BY_ENTITY, _BY_RELATION, _ALL_EVENTS = range(6)
@@ -17,7 +19,10 @@ _FROM_BOTH_ENDS = _BY_ROLE, _BY_ENTITY, _BY_RELATION
 
 
 class Index(NamedTuple):
-    """Six tables of chains. Relations are directed. An entry's detail is its `relation`, unless noted."""
+    """Six tables of chains. Relations are directed. An entry's detail is its `relation`, unless noted.
+
+    Events of one time stand in `fit_order`, so a chain does not show in which order they arrived.
+    """
 
     by_triple: Chains
     """(entity, relation, other), under `triple_key`. The detail is the `event`."""
@@ -91,19 +96,79 @@ def empty_index(scales: Floats, undirected: bool) -> Index:
     return Index._make([*(empty_chains() for _ in _TABLES), 1 / scales, int(not undirected)])
 
 
+def fit_order(rows: Rows) -> Ints:
+    """By time, and then by ids. Equal rows stay as they were."""
+    return _order(rows.time, keys_of(rows, "subject", "relation", "object"))
+
+
+def _order(times: Floats, triples: Ints) -> Ints:
+    if len(times) < _WORTH_THREADS:
+        return np.lexsort((triples, times))
+    keys = pl.DataFrame({"time": times, "triple": triples})
+    return keys.select(pl.arg_sort_by("time", "triple", maintain_order=True)).to_series().to_numpy()
+
+
+def _in_order(rows: Rows, numbers: Ints) -> tuple[Rows, Ints]:
+    """In `fit_order`, but with facts as they came. The ordered start of a long history is not sorted again."""
+    if rows.size < 2:
+        return rows, numbers
+    times, triples = rows.time, keys_of(rows, "subject", "relation", "object")
+    triples[times == TIMELESS] = 0
+    wrong = (times[1:] < times[:-1]) | ((times[1:] == times[:-1]) & (triples[1:] < triples[:-1]))
+    if not wrong.any():
+        return rows, numbers
+    end = int(wrong.argmax()) + 1
+    start = int(np.searchsorted(times[:end], times[end:].min()))
+    order = np.append(np.arange(start), start + _order(times[start:], triples[start:]).astype(np.int64))
+    return rows.take(order), numbers[order]
+
+
 def extended(index: Index, rows: Rows, first: int) -> Index:
-    """The index with `rows` filed, numbered from `first`. It takes over the arrays of `index`."""
-    rows, numbers = rows.by_time(np.arange(first, first + rows.size, dtype=np.int32))
+    """The index with `rows` filed, numbered from `first`. It takes over the arrays of `index`.
+
+    They go after the earlier events of their time, until `order_ties` puts them in their places.
+    """
+    rows, numbers = _in_order(rows, np.arange(first, first + rows.size, dtype=np.int32))
 
     def file(table: int) -> Chains:
-        size = rows.size * (2 if table in _FROM_BOTH_ENDS else 1)
-        keys, times, others, details = (np.empty(size, dtype) for dtype in ("i8", "f8", "i4", "i4"))
-        _entries(table, rows, numbers, index.inverse_bit, keys, times, others, details)
+        keys, times, others, details = _entries_of(index, table, rows, numbers)
         chains = empty_chains(keys) if not first and rows.size > _WORTH_THREADS else index[table]
         return insert(chains, keys, times, others, details, index.rates)  # type: ignore[arg-type]
 
     chains = thread_map(file, _TABLES) if rows.size > _WORTH_THREADS else [file(table) for table in _TABLES]
     return Index._make([*chains, index.rates, index.inverse_bit])
+
+
+def order_ties(index: Index, rows: Rows, numbers: Ints, first: int) -> None:
+    """Put in order the chains that the events from the number `first` on went into.
+
+    `rows` are all the events of some times. The counts after an entry do not depend on which of them it is.
+    """
+    rows, numbers = _in_order(rows, numbers)
+    new = np.flatnonzero(numbers >= first)
+    for table, chains in enumerate(index[: len(_TABLES)]):
+        keys, *columns = _entries_of(index, table, rows, numbers)
+        touched = np.flatnonzero(among(keys, np.unique(keys.reshape(rows.size, -1)[new])))
+        _overwrite(chains, touched[np.argsort(keys[touched], kind="stable")], keys, *columns)  # type: ignore[arg-type]
+
+
+@lean_kernel
+def _overwrite(chains: Chains, order: Ints, keys: Ints, times: Floats, others: Ints, details: Ints) -> None:
+    """In this `order`, the entries of one key and time come together, and are all that the chain has for it."""
+    at = previous = 0
+    for place, i in enumerate(order):
+        if place == 0 or keys[i] != keys[previous] or times[i] != times[previous]:
+            at = before(chains.slots, chains.entries, keys[i], times[i])[1]
+        entry = chains.entries[at]
+        entry.other, entry.relation = others[i], details[i]
+        at, previous = at + 1, i
+
+
+def _entries_of(index: Index, table: int, rows: Rows, numbers: Ints) -> tuple[Array, Array, Array, Array]:
+    size = rows.size * (2 if table in _FROM_BOTH_ENDS else 1)
+    columns = np.empty(size, np.int64), np.empty(size), np.empty(size, np.int32), np.empty(size, np.int32)
+    _entries(table, rows, numbers, index.inverse_bit, *columns)
+    return columns
 
 
 @lean_kernel
