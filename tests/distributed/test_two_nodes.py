@@ -65,6 +65,15 @@ def test_a_fit_and_its_answers_equal_those_of_one_process_also_after_an_update()
             each.update(samples.table([("g0m0", "calls", "newcomer", 70), ("g0m1", "visits", "g3m3", 5)]))
 
 
+def test_workers_follow_where_the_record_ends():
+    model, seen = alone(samples.fitted), []
+    for until in (60, 69, 55):  # the events stay, so only this can tell a worker's copy that it is stale
+        model.update(until=until)
+        assert_same(model.when, QUERIES, within=3, time=70)
+        seen.append(model.when(QUERIES, within=3, time=70)["probability"].sum())
+    assert len(set(seen)) == 3
+
+
 def test_next_sets_equal_those_of_one_process():
     assert_same(alone(samples.fitted, "recency").next_set, QUERIES.select("subject"))
 

@@ -82,13 +82,15 @@ def test_random_changes_beside_a_plain_table(seed):
             assert_frame_equal(ask(model, asked), ask(other, asked))
 
 
-def test_after_a_revision_the_order_of_arrival_does_not_show():
-    news = EVENTS.filter(time >= 57).with_columns(time + 3)
-    one, other = samples.fitted().update(news), samples.fitted().update(news.reverse()[:20]).update(EVENTS[0])
-    other.sync(news).remove(EVENTS[0])
-    assert_frame_equal(
-        one.rename({}).when(EVENTS.tail(30).drop("time"), within=3), other.when(EVENTS.tail(30).drop("time"), within=3)
-    )
+def test_the_order_of_arrival_does_not_show():
+    news, asked = EVENTS.filter(time >= 57).with_columns(time + 3), EVENTS.tail(30).drop("time")
+    whole, pieces, revised = samples.fitted().update(news), samples.fitted(), samples.fitted().update(EVENTS[0])
+    for piece in news.sample(fraction=1, shuffle=True, seed=0).iter_slices(5):
+        pieces.update(piece, overlap="add").predict(**CALL)
+    revised.sync(news).remove(EVENTS[0])
+    for other in (pieces, copy.deepcopy(pieces), revised):
+        assert_frame_equal(other.when(asked, within=3), whole.when(asked, within=3))
+        assert_frame_equal(other.predict(asked.drop("object")), whole.predict(asked.drop("object")))
 
 
 def test_sync_reports_and_is_safe_to_repeat():
@@ -105,6 +107,22 @@ def test_a_late_row_does_not_stretch_the_period_of_an_export():
     assert model.sync(pl.concat([late, EVENTS.filter(time >= 57)])).last_change == Change(added=1, known=42)
     assert model.sync(pl.concat([EVENTS.filter(time < 3), EVENTS.tail(1)])).last_change == Change(known=43)
     assert model.sync(EVENTS.filter(time >= 57), since=56).last_change == Change(known=42, removed=14)
+
+
+@pytest.mark.parametrize("days", [[3, 3, 3], [2, 9, 17, 30, 31, 44], range(40, 52)])
+def test_nor_do_several_late_rows(days):
+    late = samples.table([("g0m0", "calls", "late", day) for day in days])
+    model = samples.fitted("frequency").sync(pl.concat([late, EVENTS.filter(time >= 57)]))
+    assert model.last_change == Change(added=len(days), known=42)
+
+
+@pytest.mark.parametrize("export", [EVENTS[[0, -1]], EVENTS.filter(subject="g0m0"), EVENTS.gather_every(3)])
+def test_an_export_that_lacks_most_of_its_period_needs_that_stated(export):
+    model = samples.fitted("frequency")
+    with pytest.raises(ft.ForetellError, match=f"has {export.height} rows.*since and until"):
+        model.sync(export)
+    assert counted(model) == Counter(EVENTS.rows())
+    assert counted(model.sync(export, since=0, until=60)) == Counter(export.rows())
 
 
 def test_sync_on_facts_and_on_sequences():
@@ -177,6 +195,19 @@ def test_forget_leaves_the_model_that_never_knew_the_name(name):
     model.forget("Annie L")
     assert not any(word in unpacked(model) for word in PRIVATE)
     assert_frame_equal(model.predict(**CALL, k=30), ignorant.predict(**CALL, k=30))
+
+
+@pytest.mark.parametrize("failure", [ft.ForetellError, MemoryError])
+def test_forget_says_so_when_its_refit_fails(failure, monkeypatch, caplog):
+    def fail(*_, **__):
+        raise failure("No room.")
+
+    model = samples.fitted("frequency")
+    monkeypatch.setattr("foretell.forecaster.fitting.fit_parts", fail)
+    with pytest.raises(failure, match="No room"):
+        model.forget("g0m0")
+    assert "nothing was forgotten" in caplog.text
+    assert (counted(model), model.forgotten) == (Counter(EVENTS.rows()), ())
 
 
 def test_a_name_that_came_after_the_fit_is_forgotten_without_a_refit():

@@ -61,6 +61,15 @@ def test_real_repeats_are_added():
     assert model.update(pl.concat([day, last])).last_change == Change(added=1, known=day.height)
 
 
+def test_an_export_of_one_row_is_safe_to_run_twice(tmp_path):
+    model = samples.fitted("frequency")
+    EVENTS.tail(1).write_csv(export := tmp_path / "export.csv")
+    assert model.update(export).last_change == Change(added=1)
+    assert reloaded(model).update(export).last_change == Change(known=1)
+    pl.concat([EVENTS.tail(1)] * 2).write_csv(export)
+    assert model.update(export).last_change == Change(added=1, known=1)
+
+
 def test_a_feed_of_few_kinds_of_event_loses_none():
     rng = np.random.default_rng(0)
 
@@ -137,6 +146,26 @@ def test_a_day_that_still_runs_is_not_closed_by_its_first_event():
     assert model.update(until=today + timedelta(1)).until == today + timedelta(1)
     assert ft.fit(shop(last=today), "frequency").until == today
     assert ft.fit(shop(), "frequency", until="2023-05-31 14:00").until == date(2023, 5, 31)
+
+
+def test_history_lists_the_events_of_a_day_that_still_runs():
+    today = date.today()
+    model = ft.fit(shop(last=today - timedelta(1)), "frequency")
+    model.update([{"subject": who, "object": "item0", "time": today} for who in ("c2", "newcomer")])
+    assert model.until == today
+    for who in ("c2", "newcomer"):
+        assert model.history(who)["time"][0] == model.history(who, time=today + timedelta(1))["time"][0] == today
+    assert model.history("c2", time=today)["time"][0] < today
+
+
+@pytest.mark.parametrize(("last", "slip"), [(date.today(), 358), (date.today(), 87), (date(2013, 5, 31), 358)])
+def test_a_slip_of_months_is_refused_in_a_history_of_years(last, slip):
+    rows = shop(800, last)
+    model = ft.fit(rows[:-20], "frequency")
+    rows[-3, "time"] = last + timedelta(slip)
+    with pytest.raises(ft.ForetellError, match=f"Row 37: The time {last + timedelta(slip)}"):
+        model.update(rows.tail(40))
+    assert model.update(rows.tail(40), distant="drop").last_change == Change(added=19, known=20, ignored=1)
 
 
 @pytest.mark.parametrize("year", [2203, 9999])

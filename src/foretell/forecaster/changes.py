@@ -12,6 +12,7 @@ from foretell.data.events import NAMES, Events
 from foretell.data.reading import as_events, as_names
 from foretell.data.reading.sheet import MissingColumn
 from foretell.data.rows import TIMELESS, Rows, Side
+from foretell.forecaster.coverage import covered_by, require_complete
 from foretell.forecaster.distant import Distant, close_by, far_ahead, running_day, screened
 from foretell.forecaster.overlap import Batch, Matches
 from foretell.forecaster.queries import as_series, resolve_times
@@ -21,7 +22,6 @@ from foretell.graph.history import tick_after
 Overlap = Literal["auto", "add", "skip"]
 
 _NOTHING = np.empty(0, np.int64)
-_STRAY_SHARE, _LEAST_ROWS, _MISSED = 0.02, 5, 10  # see `_first_covered`
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def plan_update(
     stated, ignored = until_after(store, ticks, until, distant), len(events.true()) - len(true)
     denied = _denied(store, events) if "label" in events.table else _NOTHING
     overlaps = overlap != "add" and len(ticks) and ticks.min() <= store.history.latest
-    if overlap == "auto" and len(ticks) == 1 and ticks[0] > TIMELESS:
+    if overlap == "auto" and len(ticks) == 1 and ticks[0] > TIMELESS and "file" not in true.table:
         overlaps = False
     if not overlaps and not ("key" in true.table and len(store.keys.candidates(true.table["key"]))):
         return Plan(true, denied, stated, Change(len(true), removed=len(denied), ignored=ignored), ticks=ticks)
@@ -116,7 +116,9 @@ def plan_sync(
     batch = Batch(store, true)
     matches = batch.by_key()
     matches = matches.otherwise(batch.by_content(matches))
-    covered = _covered(store, batch.rows, first, end)
+    covered = covered_by(store.history, batch.rows, first, end)
+    if first is None or (end is None and store.history.kind != "sequences"):
+        require_complete(store, covered, len(true))
     covered[matches.number[matches.found]] = False
     stated = until_after(store, batch.rows.time, until, distant)
     if until is not None and stated is not None and stated < store.history.until:  # an export of an earlier period
@@ -207,43 +209,6 @@ def _denied(store: EventStore, events: Events) -> Ints:
     batch = Batch(store, store.resolved(replace(false, table=false.table.drop("label"))))
     numbers = batch.alike(np.arange(len(false)))
     return numbers[occurring(store.history.rows.take(numbers), batch.rows, store.layout.undirected)]
-
-
-def _covered(store: EventStore, export: Rows, since: float | None, until: float | None) -> Bools:
-    """Which stored events lie in the period of an export. Facts do only where there is nothing else."""
-    history = store.history
-    stored, export = history.rows, export.take(export.time > TIMELESS)
-    if history.kind == "facts":
-        return np.ones(stored.size, bool)
-    first: Any = np.inf
-    last: Any = -np.inf
-    if history.kind == "sequences":
-        known = export.take(export.subject >= 0)
-        first, last = np.full(history.entities, np.inf), np.full(history.entities, -np.inf)
-        np.minimum.at(first, known.subject, known.time)
-        np.maximum.at(last, known.subject, known.time)
-        first, last = first[stored.subject], last[stored.subject]
-        if since is not None:
-            first = np.where(np.isfinite(first), since, first)
-        return (stored.time >= first) & (stored.time <= last)
-    if export.size:
-        times = np.sort(export.time)
-        first, last = _first_covered(times, stored.time), -_first_covered(-times[::-1], -stored.time)
-    inside = stored.time >= (first if since is None else since)
-    return inside & (stored.time <= last if until is None else stored.time < until)
-
-
-def _first_covered(times: Floats, stored: Floats) -> float:
-    """Where an export's sorted times begin to be complete.
-
-    A late or misdated row must not stretch the period over weeks of which the export says nothing. It shows by a hole
-    after it, in which the store has many times more events than the export has before it.
-    """
-    strays = max(1, int(_STRAY_SHARE * len(times))) if len(times) >= _LEAST_ROWS else 0
-    near = np.sort(stored[(stored > times[0]) & (stored < times[strays])])
-    missed = np.searchsorted(near, times[1 : strays + 1]) - np.searchsorted(near, times[:strays], "right")
-    holes = np.flatnonzero(missed >= np.minimum(_MISSED * np.arange(1, strays + 1), max(_MISSED, len(times) // 20)))
-    return float(times[holes[-1] + 1] if len(holes) else times[0])
 
 
 def _passing(store: EventStore, rows: Rows, origins: pl.DataFrame, filters: dict[str, Any]) -> Bools:

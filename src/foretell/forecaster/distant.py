@@ -20,8 +20,9 @@ Distant = Literal["error", "keep", "drop"]
 
 _DATED_SPANS, _NUMBER_SPANS = 1, 100  # a gap of so many times the span before it is far
 _LEAST_SPAN, _LEAST_GAP = 100, 3  # ticks
-_PAST_SPANS = 3  # the same, for a date that has really come
+_PAST_SPANS = 3  # the same, for a date that has really come; after a fit, times the longest pause
 _YEAR = 360 * DAY
+_WEEKS_AHEAD = 4  # a date further from today does not belong to a record of what has happened
 _LONE, _AMONG = 0.02, 10  # one row, or this share, of at least so many
 
 
@@ -75,19 +76,33 @@ def far_ahead(ticks: Floats, clock: Clock, history: History | None) -> Bools:
     long = gaps > (_DATED_SPANS if clock.dated else _NUMBER_SPANS) * spans
     yearlong = gaps > max(_YEAR / clock.tick, _LEAST_GAP) if clock.dated else np.zeros_like(long)
     count = np.count_nonzero(~np.isnan(ticks))
-    for gap in np.flatnonzero(long | yearlong).tolist():
+    leaps = half_years = np.zeros_like(long)
+    if clock.dated:
+        days = (timedelta(-7), timedelta(1), timedelta(weeks=_WEEKS_AHEAD))
+        week_ago, tomorrow, weeks_ahead = clock.ticks(pl.Series([datetime.now(UTC) + each for each in days]))
+        leaps = (times[:-1] <= tomorrow) & (times[1:] > weeks_ahead) & (gaps > _LEAST_GAP)
+        half_years = known & (gaps > max(_YEAR / 2 / clock.tick, _LEAST_GAP))
+    for gap in np.flatnonzero(long | yearlong | leaps | half_years).tolist():
         before, after = times[gap : gap + 2]
         lone = count >= _AMONG and np.count_nonzero(ahead >= after) <= max(1, _LONE * count)
         far = long[gap] and (known or lone)
         if clock.dated:
-            week_ago, tomorrow = clock.ticks(pl.Series([datetime.now(UTC) + timedelta(days) for days in (-7, 1)]))
             if after > tomorrow:
-                far = far or (yearlong[gap] and before <= tomorrow)
-            else:  # a record may resume after any pause, and the real present is never a mistake
-                far = lone and yearlong[gap] and gaps[gap] > _PAST_SPANS * spans[gap] and after < week_ago
+                far = far or (yearlong[gap] and before <= tomorrow) or (leaps[gap] and (known or lone))
+            elif not lone or after >= week_ago:  # a record may resume after any pause, and the present is no mistake
+                far = False
+            elif history and known:
+                far = half_years[gap] and gaps[gap] > _PAST_SPANS * _longest_pause(history)
+            else:
+                far = yearlong[gap] and gaps[gap] > _PAST_SPANS * spans[gap]
         if far:
             return ticks >= after
     return none
+
+
+def _longest_pause(history: History) -> float:
+    times = history.rows.time
+    return float(np.diff(np.unique(times[times >= history.earliest])).max(initial=0))
 
 
 def age_of(clock: Clock, history: History) -> str | None:

@@ -10,7 +10,7 @@ from foretell.base.errors import ForetellError, blaming, choose, whole_number
 from foretell.data.durations import Duration
 from foretell.data.rows import OPEN
 from foretell.forecaster.predict import ranker_for
-from foretell.forecaster.queries import ResolvedQueries, echo, resolve_one
+from foretell.forecaster.queries import ResolvedQueries, echo, resolve_names, resolve_one
 from foretell.forecaster.questions import End, Unknown
 from foretell.forecaster.sentences import ReasonSentences, fact_sentence
 from foretell.forecaster.store import EventStore
@@ -182,15 +182,19 @@ class ExplainMethods(TimingMethods):
     def history(self, name: Any, k: int = 50, time: Any = None, side: End = "subject") -> pl.DataFrame:
         """An entity's latest `k` events before `time`, at either end, newest first.
 
+        They include events that forecasts do not count yet, such as those of a day that still runs.
+
         Args:
             side: Where subjects and objects are separate kinds, which of them `name` is.
         """
-        first = choose("side", side, ("subject", "object")) == "subject"
+        store, first = self.store, choose("side", side, ("subject", "object")) == "subject"
         with blaming("name", side):
-            asked = resolve_one(self.store, name if first else None, None, None if first else name, time, "error")
+            asked = resolve_one(store, name if first else None, None, None if first else name, time, "fallback")
+            ticks = np.array([np.inf]) if time is None else asked.ticks
+            entity = int(resolve_names(store, side, asked.names[side], ticks, "error", side)[0])
             asked.require(side)
-        entity, most = int(getattr(asked.rows, side)[0]), min(whole_number("k", k), len(self.store.history) * 2)
-        return self.store.table(latest_events(self.store.history.index, entity, OPEN, OPEN, asked.rows.time[0], most))
+        most = min(whole_number("k", k), len(store.history) * 2)
+        return store.table(latest_events(store.history.index, entity, OPEN, OPEN, ticks[0], most))
 
 
 def _about_fact(store: EventStore, part: FactExplainer, asked: ResolvedQueries, names: Spoken) -> _Findings:

@@ -79,7 +79,12 @@ class KeyIndex:
 
     def candidates(self, keys: pl.Series) -> Ints:
         """The numbers of all events that have one of `keys`, and once in a great while of another."""
-        wanted = np.unique(_hashes(keys))
+        wanted = _hashes(keys)
+        if len(wanted) == 1:  # a single post, for which each call below counts
+            low, high = (self._hashes[: self._sorted].searchsorted(wanted[0], side) for side in ("left", "right"))
+            unsorted = slice(self._sorted, self._size)
+            return np.concatenate([self._numbers[low:high], self._numbers[unsorted][self._hashes[unsorted] == wanted]])
+        wanted = np.unique(wanted)
         low, high = (np.searchsorted(self._hashes[: self._sorted], wanted, side) for side in ("left", "right"))
         recent = self._sorted + np.flatnonzero(among(self._hashes[self._sorted : self._size], wanted))
         return self._numbers[np.concatenate([spans(low, high - low), recent])]

@@ -116,8 +116,10 @@ class Batch:
         found, time = matches.found, self.rows.time
         timed = found & (time > TIMELESS)
         stored = self.store.history.rows.take(self._at(time[timed]))
-        if not stored.size or self._lone:
+        if not stored.size:
             return found & ~timed
+        if self._lone:
+            return found & (~timed | (np.cumsum(found) <= self._from_same_file()))
         times, matched = np.unique(time[timed], return_counts=True)
         whole = times[matched >= _NEARLY_ALL * np.unique(stored.time, return_counts=True)[1]]
         copies = self._copies(stored)
@@ -128,6 +130,12 @@ class Batch:
         if unlikely and 2 * matched.sum() >= np.isin(time, times).sum():
             return found
         return found & (~timed | np.isin(time, whole))
+
+    def _from_same_file(self) -> int:
+        """How many stored events like the first row came from a file of its name. A quiet day's export is as short."""
+        if "file" not in self.table or "file" not in self.store.schema:
+            return 0
+        return self.store.origins["file"][self.alike(np.arange(1))].to_list().count(self.table["file"][0])
 
     def _at(self, times: Floats) -> Ints:
         history = self.store.history

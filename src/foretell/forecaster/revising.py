@@ -79,12 +79,23 @@ def forgotten(model: M, names: Any, side: Side | None) -> tuple[M, Change]:
     store.blank(words)
     revised = _with_store(model, store)
     if any(where == "relation" or which < model.training.entities for where, which in found):
-        revised = refitted(revised, strict=False)
+        revised = _refitted_without(revised)
     else:
         store.erase_unused(model.training.entities)
     if any(word in repr(model.metadata) for word in words if len(word) > 3):
         notice("The model's metadata mentions a forgotten name. It is your own, and was left as it is.")
     return replace(revised, forgotten=(*model.forgotten, *words)), Change(removed=int(gone.sum()))
+
+
+def _refitted_without(model: M) -> M:
+    notice("The weights were fitted on events of what is to be forgotten, so they are being fitted again.")
+    try:
+        return refitted(model, strict=False)
+    except BaseException as error:
+        notice("The fit did not end, so nothing was forgotten: the model still has every name.")
+        if isinstance(error, ForetellError):
+            raise ForetellError(f"Nothing was forgotten, because the fit without the names failed. {error}") from error
+        raise
 
 
 def _naming(rows: Rows, names: list[tuple[Side, int]]) -> Bools:

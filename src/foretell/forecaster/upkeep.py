@@ -60,6 +60,8 @@ class UpkeepMethods(FittedModel):
     def sync(self, events: Any, *, since: Any = None, until: Any = None, distant: Distant = "error") -> Self:
         """Make the period that an export covers equal to it: add its new rows, and remove the events that it lacks.
 
+        Unless its period is stated, an export that would leave it with half of its events or fewer is refused.
+
         Args:
             since: Where the period begins. By default, at the export's first row that is no stray.
             until: The period ends before this time. By default, just after the export's last row.
@@ -104,7 +106,8 @@ class UpkeepMethods(FittedModel):
     def forget(self, names: Names, *, side: Side | None = None) -> Self:
         """Erase a name, or a list of them, with their events and all that was learned from them. Then `save`.
 
-        If the fit saw any of them, this is a `refit` without them, and takes as long.
+        If the fit saw any of them, this is a `refit` without them, and takes as long. If that fails, it raises the
+        error, and nothing is forgotten.
 
         Args:
             side: Which is meant, where a subject, a relation or an object of another kind share the name.
