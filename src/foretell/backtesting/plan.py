@@ -11,10 +11,12 @@ import polars as pl
 
 from foretell.base.arrays import Ints
 from foretell.base.errors import ForetellError
+from foretell.base.threads import refuse_forked
 from foretell.data.clock import Clock
 from foretell.data.events import Events
 from foretell.data.rows import cut_point
-from foretell.forecaster.forecaster import Forecaster, fit
+from foretell.forecaster.fitting import fit_model
+from foretell.forecaster.forecaster import Forecaster
 from foretell.graph.history import History
 from foretell.models.registry import identify, settings
 
@@ -80,10 +82,16 @@ class BacktestPlan:
             found.setdefault(f"{name}({', '.join(changed)})" if changed else name, chosen)
         return list(found.items())
 
-    def fit(self, label: str, model: Any, splits: BacktestSplits, task: str) -> Forecaster:
-        """Fit `model` for one task on the training events, and record the time under `label`."""
+    def fit(self, label: str, model: Any, splits: BacktestSplits, task: str, specialists: bool = False) -> Forecaster:
+        """Fit `model` for one task on the training events, and record the time under `label`.
+
+        Only a question about the next event needs `specialists`: see `fit_parts`.
+        """
+        refuse_forked()
         with self.timing(label, "fit"):
-            return fit(splits.train, model, splits.validation, self.seed, [task])
+            return fit_model(
+                Forecaster, splits.train, model, splits.validation, self.seed, [task], specialists=specialists
+            )
 
     def sampled(self, count: int) -> Ints:
         """Which of `count` test cases to score: all, or a seeded sample."""

@@ -70,7 +70,7 @@ def run(
         raise ForetellError("The next step is tested on objects, with a rolling history. Leave out mode and sides.")
     outcomes, reliabilities = {}, []
     for place, (label, settings) in enumerate(plan.with_baselines("recency", "frequency")):
-        model = plan.fit(label, settings, splits, "predict")
+        model = plan.fit(label, settings, splits, "predict", specialists=next)
         with plan.timing(label, "test"):
             reveal(model, splits.validation, splits.test if mode == "rolling" else None)
             cases = _cases(plan, model, splits, asked, mode, next)

@@ -41,10 +41,12 @@ def fit_parts(
     settings: Any,
     record: FitRecord,
     needed: Collection[str] | None = None,
+    specialists: bool = True,
 ) -> FittedParts:
     """Fit parts for the record's tasks, with its seed, on the store's events up to its `until`.
 
-    With `needed`, a part is left out if those before it answer all that it would add to these tasks.
+    With `needed`, a part is left out if those before it answer all that it would add to these tasks. One that
+    takes over a share of such a task is fitted even so, unless the caller can do without `specialists`.
     """
     job = FitJob(*store.for_fitting(record.until), record.seed, frozenset(record.tasks), store.relations)
     parts: dict[str, Any] = {}
@@ -54,10 +56,12 @@ def fit_parts(
         asked = {*entry.tasks} & {*(needed or ())}
         if "next_set" in entry.tasks and not store.has("object"):
             obstacles["next_set"] = "Its events have no objects, so they form no sets."
-        elif needed is None or asked - answered or (asked and _takes_over(entry.load(), job)):
+        elif needed is None or asked:
             try:
-                parts[entry.part] = entry.load().fit(settings, job)
-                answered.update(entry.tasks)
+                kind = entry.load()
+                if needed is None or asked - answered or (specialists and _takes_over(kind, job)):
+                    parts[entry.part] = kind.fit(settings, job)
+                    answered.update(entry.tasks)
             except Unsupported as reason:
                 obstacles = dict.fromkeys(entry.tasks, str(reason)) | obstacles
     senseless = () if store.has("subject") or store.has_relations else ("predict",)
@@ -78,6 +82,7 @@ def fit_model(
     tasks: Iterable[str] | None,
     until: Any = None,
     distant: Distant = "error",
+    specialists: bool = True,
 ) -> M:
     name, settings = identify(model)
     seed = whole_number("seed", seed, least=0)
@@ -99,7 +104,7 @@ def fit_model(
 
     wanted = offered if asked is None else [t for task in asked for t in (task, *_COMES_WITH.get(task, ()))]
     record = _record(store, seed, tuple(wanted))
-    fitted = fit_parts(store, entries, settings, record, asked)
+    fitted = fit_parts(store, entries, settings, record, asked, specialists)
     record = _settled(name, record, fitted)
     for task in asked or list(offered)[: 0 if record.tasks else 1]:
         if task not in record.tasks:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foretell.base.arrays import Array, Floats
+from foretell.base.kernels import summing_kernel
 
 RAW = 0.0
 """In place of a floor: the head sees the value itself."""
@@ -64,5 +65,25 @@ class FeatureSchema:
         if self._relative:
             ratios = np.maximum(values, 0) / np.where(self._logged, self._floors, 1)
             return np.where(self._logged, np.log(1 + ratios), values)
+        if self._logged is True and values.dtype == np.float32:
+            found = np.empty(values.shape, np.float32)
+            _logarithms(np.ascontiguousarray(values).reshape(-1, len(self)), self._floors, found.reshape(-1, len(self)))
+            return found
         values = values + self._floors
         return np.log(values, out=values, where=self._logged)
+
+
+@summing_kernel
+def _logarithms(rows: Floats, floors: Floats, out: Floats) -> None:
+    """log(value + floor) to float32's precision, in a form that the compiler can vectorise, as it cannot `np.log`."""
+    for row in range(len(rows)):
+        for j in range(len(floors)):
+            value = np.float32(rows[row, j] + floors[j])
+            bits = value.view(np.int32)
+            power = np.int32(np.int32(bits - np.int32(0x3F3504F3)) >> 23)  # leaves a factor between √½ and √2
+            factor = np.int32(bits - np.int32(power << 23)).view(np.float32)
+            s = (factor - np.float32(1)) / (factor + np.float32(1))
+            square = s * s
+            series = np.float32(2 / 3) + square * (np.float32(0.4) + square * np.float32(0.3))
+            series = np.float32(2) + square * series
+            out[row, j] = np.float32(power) * np.float32(np.log(2)) + s * series if value > 0 else np.float32(np.nan)

@@ -90,4 +90,5 @@ class Specialist(Protocol):
     """A part that, on some data, takes over a share of a question that an earlier part answers."""
 
     @classmethod
-    def takes_over(cls, job: FitJob) -> bool: ...
+    def takes_over(cls, job: FitJob) -> bool:
+        """Raises `Unsupported` like `fit`."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from foretell.base.arrays import Array, Floats
+from foretell.base.kernels import lean_kernel
 
 _LEVELS = 255
 
@@ -30,6 +31,11 @@ class Scaler:
         return cls(*(value.astype(np.float32) for value in values))
 
     @property
+    def largest(self) -> Floats:
+        """The largest values in the sample. The range goes a little further."""
+        return self.high - (self.high - self.low) / 9
+
+    @property
     def step(self) -> Floats:
         return np.maximum(self.high - self.low, np.float32(1e-6)) / _LEVELS
 
@@ -44,8 +50,15 @@ class Scaler:
             values *= self.step / self.spread
             values += (self.low - self.mean) / self.spread
             return values
-        values = np.minimum(features, self.high, dtype=np.float32)
-        np.maximum(values, self.low, out=values)
-        values -= self.mean
-        values *= 1 / self.spread
+        values = np.empty(features.shape, np.float32)
+        rows = np.ascontiguousarray(features, np.float32).reshape(-1, len(self.low))
+        _standardise(rows, self.low, self.high, self.mean, 1 / self.spread, values.reshape(rows.shape))
         return values
+
+
+@lean_kernel
+def _standardise(rows: Floats, low: Floats, high: Floats, mean: Floats, scale: Floats, out: Floats) -> None:
+    for row in range(len(rows)):
+        for j in range(len(low)):
+            value = high[j] if rows[row, j] > high[j] else rows[row, j]
+            out[row, j] = ((low[j] if value < low[j] else value) - mean[j]) * scale[j]

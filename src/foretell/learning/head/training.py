@@ -28,6 +28,7 @@ _LABEL = "Weighing evidence"
 class Schedule:
     passes: float = 3
     batch: int = 256
+    least_batch: int = 32
     rate: float = 0.01
     decay: float = 0.05
     """Weight decay of the layers."""
@@ -87,7 +88,7 @@ def cross_train(
 
 
 def _batch_size(count: int, schedule: Schedule) -> int:
-    return int(np.clip(count // 64, min(32, count), schedule.batch))
+    return int(np.clip(count // 64, min(schedule.least_batch, count), schedule.batch))
 
 
 def _folds(count: int, folds: int) -> Ints:

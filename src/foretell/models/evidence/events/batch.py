@@ -53,8 +53,8 @@ class CandidateBatch(NamedTuple):
     """[Q, C]: the logarithm of how many candidates a row was drawn from, or −inf for padding."""
     truth: Ints
     """[Q]: the row of the true answer."""
-    offered: Ints
-    """[Q]: a bit for each source that put anyone forward."""
+    strengths: Floats
+    """[Q, source]: see `CandidatePool`."""
     pool_size: Ints
     pool_ids: Ints
     """[Q, P]: the pool, best first."""
@@ -116,7 +116,7 @@ def _blank(queries: int, rows: int, width: int) -> CandidateBatch:
         np.zeros((queries, CONTEXTS), np.int32),
         np.zeros((queries, rows), np.float32),
         np.zeros(queries, np.int64),
-        np.zeros(queries, np.int64),
+        np.zeros((queries, f.SOURCES), np.float32),
         np.zeros(queries, np.int64),
         np.full((queries, width), PADDING, np.int32),
         np.zeros((queries, width), np.float32),
@@ -158,13 +158,13 @@ def _fill(
 ) -> None:
     """Without bands, each query's only row is its own triple."""
     members, count = pool.members, bands[-1] if len(bands) else 0
-    sampled = first_time = newcomers = offered = 0
+    sampled = first_time = newcomers = 0
     for q in range(len(queries.time)):
         entity, relation, other = wide(queries.subject[q]), wide(queries.relation[q]), wide(queries.object[q])
         time, moment, given = queries.time[q], asking.moments[q], OPEN if for_relation else relation
         if for_relation:
             gather_relations(index, statistics.rules, entity, other, time, pool)
-            offered = blend_pool(pool, statistics.blend[2], 1.0, count)
+            blend_pool(pool, statistics.blend[2], 1.0, count)
         else:
             same = q and entity == queries.subject[q - 1] and relation == queries.relation[q - 1]
             if not (same and time == queries.time[q - 1] and moment == asking.moments[q - 1]):
@@ -173,9 +173,10 @@ def _fill(
                 # Where next to nothing repeats, the asker's earlier answers must not take the candidates' places.
                 repeats = (10 * (sampled - first_time) * sampled + 20) / (sampled**2 + 1)
                 repeats = min(max(repeats, 10.0 * pool.support[OWN_REPEATS]), 1.0)
-                offered = blend_pool(pool, statistics.blend[int(is_backward(relation))], repeats, count)
+                blend_pool(pool, statistics.blend[int(is_backward(relation))], repeats, count)
         describe_context(index, statistics, entity, given, time, moment, asking.upcoming[q], out.contexts[q])
-        out.offered[q] = offered
+        for source in range(f.SOURCES):
+            out.strengths[q, source] = pool.strengths[source]
         out.pool_size[q] = size = id_set_size(members)
         answer = relation_id(relation) if for_relation else other
         answer_place = place_of(members, answer) if answer >= 0 else -1

@@ -146,9 +146,9 @@ def describe_shares(pool: CandidatePool, place: int, record: Any) -> None:
     record.rule_share[0], record.popular_share[0] = shares[f.RULED, place], shares[f.POPULAR, place]
     for walk in range(f.DUE - f.WALK):
         record.walk_shares[walk] = shares[f.WALK + walk, place]
-    record.due_share[0] = shares[f.DUE, place]
-    for step in range(f.SOURCES - f.OWN_STEP):
-        record.step_shares[step] = shares[f.OWN_STEP + step, place]
+    record.due_share[0], record.count_share[0] = shares[f.DUE, place], shares[f.OWN_COUNT, place]
+    for step in range(f.OWN_COUNT - f.TOGETHER):
+        record.step_shares[step] = shares[f.TOGETHER + step, place]
     record.blend[0] = pool.blend[place]
     if place < pool.breadth[0]:
         record.crowd[0], record.crowd[1] = pool.crowd[place, 0] / pool.crowd[place, 1], pool.crowd[place, 1]

@@ -15,10 +15,11 @@ _COUNTER = (*[0.02] * SCALES, 0.3, 0.02, 0.1)
 NEVER = 4.0  # the age of what has not happened, in units of the longest time scale
 
 # The sources that put candidates forward. Each gives every candidate a share, and its shares sum to 1.
-SOURCES = 18
+SOURCES = 19
 OWN_FAST, OWN_SLOW, RULED, PARTNER_FAST, PARTNER_SLOW, POPULAR = range(6)
 WALK, WALK_ENDING, WALK_STARTING, PEERS, WALK_RULED, COMPANY, LIKE = range(6, 13)
-DUE, OWN_STEP, STEP, TWO_STEPS, TOGETHER = range(13, SOURCES)
+DUE, TOGETHER, STEP, TWO_STEPS, OWN_STEP, OWN_COUNT = range(13, SOURCES)
+COUNTED = STEP  # from this one on, a source weighs as much as it has counted, as in a Dirichlet posterior
 
 PAIR_TOKENS = 6  # the pair's latest events, as (relation, age)
 OBJECT_TOKENS = 2  # the candidate's latest events with anyone
@@ -48,7 +49,8 @@ FEATURES = FeatureSchema(
     Feature("rule_share", "rules", (1e-3,)),
     Feature("walk_shares", "paths", (2e-4,) * (DUE - WALK)),
     Feature("shared", "paths", (0.05, 1e-3, 1e-3)),  # of the candidate's latest partners, those that the subject has
-    Feature("step_shares", "steps", (2e-3, 2e-3, 2e-3, 2e-4)),
+    Feature("step_shares", "steps", (2e-4, 2e-3, 2e-3, 2e-3)),  # together, after one step, two, the asker's own
+    Feature("count_share", "repeats", (1e-3,)),
     Feature("role", "popularity", _COUNTER),  # the candidate in this relation, with anyone
     Feature("role_like", "popularity", (0.1, 0.02)),  # how like this relation its latest ones are; the same, faded
     Feature("candidate", "popularity", _COUNTER),
@@ -67,8 +69,12 @@ FEATURES = FeatureSchema(
     Feature("outcome", "outcome", (1.0, 1.0, 1.0)),  # which of the outcomes that are no candidate this row is
 )
 
+_COUNTED = ("triple", "pair", "role", "candidate")
+COUNTS = np.isin(FEATURES.names, [f"{name}.{place}" for name in _COUNTED for place in range(LAST)])
+"""The columns that count a candidate's events, and so grow with the data."""
+
 
 def source_shares(records: Array) -> Floats:
     """[..., source]."""
-    names = ("own_shares", "rule_share", "partner_shares", "popular_share", "walk_shares", "due_share", "step_shares")
-    return np.concatenate([records[name] for name in names], axis=-1)
+    names = ("own_shares", "rule_share", "partner_shares", "popular_share", "walk_shares")
+    return np.concatenate([records[name] for name in (*names, "due_share", "step_shares", "count_share")], axis=-1)

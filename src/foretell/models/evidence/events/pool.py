@@ -46,6 +46,8 @@ class CandidatePool(NamedTuple):
     the asker's times ago it last came."""
     support: Floats
     """See the names below."""
+    strengths: Floats
+    """[source]: the factor on its weight in the blend. It is 0 if the source has put no one forward."""
 
 
 OWN_REPEATS, PRECEDENTS, DOUBLE_PRECEDENTS = range(3)
@@ -63,6 +65,7 @@ def new_pool() -> CandidatePool:
         np.empty(_BANDS + 1, np.int32),
         np.ones((CAPACITY, 3), np.float32),
         np.zeros(3, np.float32),
+        np.zeros(f.SOURCES, np.float32),
     )
 
 
@@ -84,6 +87,23 @@ def _slow(age: float, rates: Floats) -> float:
 
 
 @lean_kernel
+def _cut(entries: Array, start: int, end: int, most: int) -> tuple[int, int, int]:
+    """Where the latest `most` entries begin; and the range of the entries that have the time of that first one."""
+    first = max(start, end - most)
+    if first == start:
+        return first, first, first
+    then = entries[first].time
+    return first, first_from(entries, start, first, then), first_from(entries, first, end, np.nextafter(then, np.inf))
+
+
+@lean_kernel
+def _even(cut: tuple[int, int, int], at: int) -> int:
+    """The entry to read for `at`. A time that the window cuts is sampled evenly, as its events may be sorted."""
+    first, low, high = cut
+    return at if at >= high else low + (2 * (at - first) + 1) * (high - low) // (2 * (high - first))
+
+
+@lean_kernel
 def gather_entities(
     index: Index, rules: RuleRates, entity: int, relation: int, time: float, bipartite: bool, pool: CandidatePool
 ) -> None:
@@ -92,10 +112,11 @@ def gather_entities(
     _empty(pool)
     entries = index.by_role.entries
     start, end = before(index.by_role.slots, entries, key(entity, relation, OPEN), time)
-    start, low, crowd, times = max(start, end - OWN_EVENTS), end, 0, 0
+    cut = _cut(entries, start, end, OWN_EVENTS)
+    start, low, crowd, times = cut[0], end, 0, 0
     for at in range(end - 1, start - 1, -1):
         size = id_set_size(members)
-        place, age = admit(members, entries[at].other), time - entries[at].time
+        place, age = admit(members, entries[_even(cut, at)].other), time - entries[at].time
         if at < low:
             low = at
             while low > start and entries[low - 1].time == entries[at].time:
@@ -107,19 +128,23 @@ def gather_entities(
         pool.crowd[place, 1] += _slow(age, rates)
         shares[f.OWN_FAST, place] += _fast(age, rates)
         shares[f.OWN_SLOW, place] += _slow(age, rates)
+        lasting = 1 / (1 + age * rates[-1] / 2) + 1e-6
+        shares[f.OWN_COUNT, place] += lasting
         if low > start and entries[low - 1].other == entries[end - 1].other:  # it followed the same step as now
             twice = low - 1 > start and entries[low - 2].other == entries[end - 2].other
-            shares[f.OWN_STEP, place] += (_slow(age, rates) + 0.2) * (1 + 7 * twice) / crowd
+            shares[f.OWN_STEP, place] += lasting * (1 + 7 * twice) / (4 * crowd)
     pool.breadth[0] = id_set_size(members)
     pool.support[OWN_REPEATS] = (end - start - pool.breadth[0]) / (end - start + 1)
 
     entries, row, band = index.by_entity.entries, slot_of(rules.slots, relation), 0
     start, end = before(index.by_entity.slots, entries, key(entity, OPEN, OPEN), time)
-    for at in range(end - 1, max(start, end - PARTNER_EVENTS) - 1, -1):
-        place, age = admit(members, entries[at].other), time - entries[at].time
+    cut = _cut(entries, start, end, PARTNER_EVENTS)
+    for at in range(end - 1, cut[0] - 1, -1):
+        entry = entries[_even(cut, at)]
+        place, age = admit(members, entry.other), time - entry.time
         while age > rules.ages[band]:
             band += 1
-        shares[f.RULED, place] += rules.rates[row, column_of(rules.slots, relation, entries[at].relation), band]
+        shares[f.RULED, place] += rules.rates[row, column_of(rules.slots, relation, entry.relation), band]
         shares[f.PARTNER_FAST, place] += _fast(age, rates)
         shares[f.PARTNER_SLOW, place] += _slow(age, rates)
     pool.breadth[1] = id_set_size(members)
@@ -137,13 +162,14 @@ def gather_entities(
 def _popular(index: Index, entity: int, relation: int, time: float, pool: CandidatePool) -> None:
     """The relation's latest answers, with anyone."""
     entries = index.by_relation.entries
-    start, at = before(index.by_relation.slots, entries, key(OPEN, relation, OPEN), time)
-    at, run = at - 1, 0
-    for _ in range(POPULAR_EVENTS):
-        if at < start:
+    start, end = before(index.by_relation.slots, entries, key(OPEN, relation, OPEN), time)
+    whole = _cut(entries, start, end, POPULAR_EVENTS)[1]  # so that no time is read in part
+    at, run, stride = end - 1, 0, max((end - whole) // POPULAR_EVENTS, 1)
+    for read in range(2 * POPULAR_EVENTS):
+        if at < start or (at < whole and read >= POPULAR_EVENTS):
             break
         pool.shares[f.POPULAR, admit(pool.members, entries[at].other)] += 1
-        at, run = step_back(entries, start, at, 1, run, entity)
+        at, run = step_back(entries, start, at, stride, run, entity)
 
 
 @lean_kernel
@@ -329,17 +355,18 @@ def _relations_in(
 
 
 @lean_kernel
-def blend_pool(pool: CandidatePool, weights: Floats, repeats: float, count: int) -> int:
+def blend_pool(pool: CandidatePool, weights: Floats, repeats: float, count: int) -> None:
     """Mix the sources into shares that sum to 1, and put the best `count` members first, in order.
 
-    The asker's own earlier answers count `repeats` times. Returns a bit for each source that put anyone forward.
+    The asker's own earlier answers count `repeats` times.
     """
-    size, blend, shares, offered = id_set_size(pool.members), pool.blend, pool.shares, 0
+    size, blend, shares = id_set_size(pool.members), pool.blend, pool.shares
     blend[:size] = 1e-20
     for source in range(f.SOURCES):
-        if _normalise(pool, source):
-            weight = weights[source]
-            offered |= 1 << source
+        counted = _normalise(pool, source)
+        pool.strengths[source] = counted if source >= f.COUNTED else counted > 0
+        if counted:
+            weight = weights[source] * pool.strengths[source]
             for place in range(size):
                 blend[place] += weight * shares[source, place]
     total = 0.0
@@ -349,21 +376,20 @@ def blend_pool(pool: CandidatePool, weights: Floats, repeats: float, count: int)
     for place in range(size):
         blend[place] *= np.float32(1 / total)
     _sort(pool, count)
-    return offered
 
 
 @lean_kernel
-def _normalise(pool: CandidatePool, source: int) -> bool:
-    """Scale a source's shares to sum to 1. False if it has put no one forward."""
+def _normalise(pool: CandidatePool, source: int) -> float:
+    """Scale a source's shares to sum to 1. Returns their sum before, which is 0 if it has put no one forward."""
     shares, even, odd = pool.shares[source], np.float32(0), np.float32(0)
     for place in range(0, id_set_size(pool.members), 2):  # two sums, which the processor can add at once
         even, odd = even + shares[place], odd + shares[place + 1]
     if even + odd < 1e-30:
-        return False
+        return 0.0
     scale = np.float32(1) / (even + odd)
     for place in range(id_set_size(pool.members)):
         shares[place] *= scale
-    return True
+    return float(even + odd)
 
 
 @lean_kernel

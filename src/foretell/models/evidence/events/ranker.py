@@ -20,6 +20,7 @@ from foretell.learning.head import (
     Examples,
     Head,
     HeadShape,
+    Inputs,
     Pack,
     Schedule,
     cross_train,
@@ -51,9 +52,10 @@ _ALWAYS = 8  # the best candidates, which are in every training query and which 
 _DRAWN = 13  # further rows in a training query, each drawn from a band of ranks
 _PASSES = 2 / 3  # of the setting: orthogonalised steps need fewer
 _PILOT = 2000  # cases from which features are scaled
-_FEW_CASES, _MEMBERS = 8000, 4  # so few are learned by the mean of so many narrow heads
+_FEW_CASES, _MEMBERS = 16_000, 4  # so few are learned by the mean of so many narrow heads
 _MOST_HELD_OUT, _HELD_BLOCKS = 5000, 20  # of the cases, to calibrate on where there are no validation rows
 _TUNING_EVENTS = 200, 8000  # the fewest validation rows that are worth it, and the most that are used
+_PRIOR_CASES, _LEAST_DECAY = 4000, 0.7  # the cases at which the head's weight decay is 1, and its least
 _TRUSTS = np.linspace(0, 1.2, 13)
 _CHUNK = 128
 
@@ -68,7 +70,8 @@ class CandidateRanker:
     @classmethod
     def fit(cls, settings: Evidence, job: FitJob, training: TrainingSet, chosen: Ints, for_relation: bool) -> Self:
         """Train on the `chosen` of the training queries, and calibrate on cases that the head has not seen."""
-        history, statistics, rng = training.history, training.statistics, np.random.default_rng(job.seed)
+        history, statistics = training.history, training.statistics
+        rng = np.random.default_rng(0)  # every seed gets the same cases, so little data gives much the same head
         known_ids = history.known_ids["relation" if for_relation else "object"]
         candidates = min(settings.candidates // 3 if for_relation else settings.candidates, max(known_ids.size, 2))
         cases = Cases.of(history, training.queries.take(chosen), training.copies[chosen], for_relation, rng)
@@ -81,9 +84,9 @@ class CandidateRanker:
         scaler, (inputs, targets, _) = gather_examples(gather, cases.size, [pilot])
         lead = CANDIDATES + min(_ALWAYS, candidates)
         shape = HeadShape(len(f.FEATURES), statistics.token_count, statistics.context_count, 1, settings.width, lead)
-        schedule = Schedule(settings.passes * _PASSES, orthogonal=3)
         loss = softmax_loss(targets.truth, targets.offsets + targets.prior, targets.weights)
         validation = None if for_relation else _validation_cases(job, candidates, rng)
+        schedule = _schedule(settings, cases.size)
 
         if cases.size <= _FEW_CASES:
             head, unseen = cross_train(shape, scaler, inputs, loss, schedule, job.seed, _MEMBERS)
@@ -113,7 +116,7 @@ class CandidateRanker:
         queries = queries._replace(time=np.minimum(queries.time, history.until))
         bands = np.arange(self.candidates + 1)
         batch = candidate_batch(history.index, statistics, queries, self.for_relation, bands, None, asking)
-        logits: Floats = _prior(batch.records) + self.head(batch.inputs)[..., 0]
+        logits: Floats = _prior(batch.records) + self._corrections(batch.inputs)
         logits = self.tuning.apply(logits, asking.upcoming, batch.contexts[:, ASKED])
         outcomes, shares = log_softmax(logits + _offsets(batch, known)), batch.pool_shares
         rest = np.maximum(batch.records["blend"][:, REST_OF_POOL, 0], np.float32(1e-30))
@@ -122,6 +125,13 @@ class CandidateRanker:
         scores[:, : self.candidates] = outcomes[:, CANDIDATES : CANDIDATES + shares.shape[1]]
         outside = np.log(np.maximum(known - batch.pool_size, 1), dtype=np.float32)
         return Ranking(batch.pool_ids, scores, outcomes[:, OUTSIDE_POOL] - outside)
+
+    def _corrections(self, inputs: Inputs) -> Floats:
+        """Counts that have outgrown the training data are scaled down together. Clipping would make them all equal."""
+        excess = np.maximum(inputs.features[:, CANDIDATES] - self.head.scaler.largest, 0) * f.COUNTS
+        if excess.any():
+            inputs.features[:] -= excess[:, None]
+        return self.head(inputs)[..., 0]
 
 
 class _Targets(NamedTuple):
@@ -171,6 +181,14 @@ class _DrawnCases(NamedTuple):
 
         parts = cluster_map(weigh, chunks(self.cases.size, _CHUNK), "Calibrating")
         return Outcomes(*stacked(parts, self.cases.size))
+
+
+def _schedule(settings: Evidence, cases: int) -> Schedule:
+    """Weight decay stands for a prior, so it is greater on few cases. There, orthogonalised steps only add noise."""
+    decay = float(np.clip(_PRIOR_CASES / cases, _LEAST_DECAY, 3))
+    tables = max(7 * min(_PRIOR_CASES / cases, 3), 1)
+    orthogonal = 3 * (cases > _FEW_CASES)
+    return Schedule(settings.passes * _PASSES, least_batch=64, decay=decay, table_decay=tables, orthogonal=orthogonal)
 
 
 def _held_out(count: int) -> Bools:

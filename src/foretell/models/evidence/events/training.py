@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from foretell.base.arrays import Floats, Ints, stacked
+from foretell.base.arrays import Bools, Floats, Ints, stacked
 from foretell.base.errors import Unsupported
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
@@ -14,6 +14,7 @@ from foretell.base.workers import cluster_map
 from foretell.data.rows import TIMELESS, Rows
 from foretell.graph.directed import is_backward
 from foretell.graph.history import History
+from foretell.learning.calibration import most_likely
 from foretell.models.evidence.events import features as f
 from foretell.models.evidence.events.batch import Asking, triple_batch
 from foretell.models.evidence.events.describe import MOST_EMBEDDED, MOST_STEPS, EventStatistics
@@ -26,9 +27,11 @@ from foretell.tasks.predict.ranker import oriented
 
 FOLDS = 6
 _LEAST_EVENTS = 100  # the fewest events with which an entity gets weights of its own
-_BLEND_QUERIES = 4000
-_WORTH_PEERS = 0.2  # the weight in the blend from which the peers' steps are read in depth
+_BLEND_QUERIES = 3000  # for each side
+_UNPROVEN_WEIGHT, _BLEND_PRECISION = 0.005, 0.3  # the prior on a source's weight, and on its logarithm
+_WORTH_PEERS = 0.2  # the share of answers that the peers' steps must explain, to be read in depth
 _NEARLY_ALL = 0.9
+_GIANT = 20  # times the events that three askers in four stay within
 
 T = TypeVar("T")
 
@@ -89,14 +92,14 @@ def _training_set(settings: Evidence, job: FitJob) -> TrainingSet:
         monday=monday,
         epoch=float(calendar.ticks[-1] - calendar.days[-1] * day) if calendar else 0.0,
     )
-    sample = queries.take(np.sort(rng.permutation(queries.size)[:_BLEND_QUERIES]))
-    sides = sample.take(~is_backward(sample.relation)), sample.take(is_backward(sample.relation))
+    sides = [queries.take(is_backward(queries.relation) == side) for side in (False, True)]
+    sides = [some.take(slice(None, None, some.size // _BLEND_QUERIES + 1)) for some in sides]
     for side, asked in enumerate(sides):
-        statistics.blend[side] = _mixture(history, statistics, asked, False)
-        if statistics.blend[side, f.STEP :].sum() < _WORTH_PEERS:
+        statistics.blend[side], explained = _mixture(history, statistics, asked, False)
+        if explained[f.TOGETHER : f.TWO_STEPS + 1].sum() < _WORTH_PEERS:
             statistics.peers[side] = FEW_PEERS
-            statistics.blend[side] = _mixture(history, statistics, asked, False)
-    statistics.blend[2] = _mixture(history, statistics, sides[0], True)
+            statistics.blend[side], _ = _mixture(history, statistics, asked, False)
+    statistics.blend[2], _ = _mixture(history, statistics, sides[0], True)
     starts = np.quantile(queries.time, np.arange(1, FOLDS) / FOLDS)
     return TrainingSet(history, queries, copies, statistics, counts, starts)
 
@@ -124,13 +127,24 @@ def _training_queries(history: History, most: int, rng: np.random.Generator) -> 
     # A fit's rows are sorted, so the copies of an event lie together. Training on each would only memorise it.
     firsts = np.flatnonzero(np.append(True, np.any([np.diff(column[usable]) != 0 for column in rows], axis=0)))
     copies = np.diff(firsts, append=len(usable)).astype(np.float32)
-    chosen = later_preferred(2 * len(firsts), most, rng)
+    askers = (column[usable[firsts]] for column in (rows.subject, rows.object))
+    chosen = np.flatnonzero(np.column_stack([_without_giants(side) for side in askers]))
+    chosen = chosen[later_preferred(len(chosen), most, rng)]
     for_objects, for_subjects = (chosen[chosen % 2 == side] // 2 for side in (0, 1))
     queries = oriented(history.as_known(rows.take(usable[firsts[for_objects]])), "object", history.inverse_bit).joined(
         oriented(history.as_known(rows.take(usable[firsts[for_subjects]])), "subject", history.inverse_bit)
     )
     order = np.lexsort((queries.object, queries.relation, queries.subject, queries.time))
     return queries.take(order), copies[np.append(for_objects, for_subjects)[order]]
+
+
+def _without_giants(askers: Ints) -> Bools:
+    """Which queries to keep, so that no asker outweighs the rest. Chances given the asker stay as they are."""
+    counts = np.bincount(askers)
+    most = max(_GIANT * np.quantile(counts[counts > 0], 0.75, method="lower"), (len(askers) - counts.max()) / 4)
+    if counts.max() <= most:
+        return np.ones(len(askers), bool)
+    return np.random.default_rng(0).random(len(askers), np.float32) * counts[askers] < most
 
 
 def _embedded(history: History) -> Ints:
@@ -153,26 +167,34 @@ def _numbered(counts: Ints, most: int) -> Ints:
     return numbers
 
 
-def _mixture(history: History, statistics: EventStatistics, queries: Rows, for_relation: bool) -> Floats:
-    """The weights of the sources under which the true answers are likeliest, by expectation-maximisation.
+def _mixture(history: History, statistics: EventStatistics, queries: Rows, for_relation: bool) -> tuple[Floats, Floats]:
+    """The weights of the sources under which the true answers are likeliest, and the share of them that each explains.
 
-    A source is judged only by the queries for which it put anyone forward.
+    A source is judged only by the queries for which it had an answer. Without evidence, the blend is the asker's fading
+    counts, shrunk towards what is popular.
     """
-    weights = np.full(f.SOURCES, 1 / f.SOURCES)
+    prior = np.full(f.SOURCES, np.log(_UNPROVEN_WEIGHT))
+    prior[[f.OWN_SLOW if for_relation else f.OWN_COUNT, f.POPULAR]] = 0, -1
     if not queries.size:
-        return weights
+        return np.exp(prior), np.zeros(f.SOURCES)
     due = due_chains(history, statistics.day, statistics.epoch)
 
-    def read(which: slice) -> tuple[Floats, Ints]:
+    def read(which: slice) -> tuple[Floats, Floats]:
         some = queries.take(which)
         batch = triple_batch(history.index, statistics, some, for_relation, Asking.plainly(some, due))
-        return f.source_shares(batch.records[:, 0]), batch.offered[:, None] >> np.arange(f.SOURCES) & 1
+        return f.source_shares(batch.records[:, 0]), batch.strengths
 
-    shares, offered = stacked(thread_map(read, chunks(queries.size, 512)), queries.size)
-    found = shares.any(axis=1)
-    shares, offered, prior = shares[found], offered[found].astype(np.float32), 0.01 * np.count_nonzero(found) + 0.5
-    for _ in range(30):
-        credit = weights * (1 / (shares @ weights) @ shares)
-        weights = (credit + prior) / (1 / (offered @ weights) @ offered + prior * f.SOURCES)
-        weights /= weights.sum()
-    return weights / weights[offered.any(axis=0) | (not len(offered))].sum()
+    shares, strengths = stacked(thread_map(read, chunks(queries.size, 512)), queries.size)
+    found = shares.max(axis=1) > 1e-9
+    usual = (strengths.sum(axis=0, dtype=float) + 1) / (np.count_nonzero(strengths, axis=0) + 1)
+    strengths = strengths[found] / usual
+    shares = shares[found] * strengths
+
+    def misfit(logarithms: Floats) -> tuple[float, Floats]:
+        weights = np.exp(logarithms)
+        hits, totals = shares @ weights, strengths @ weights
+        return float(np.log(totals / hits).sum()), weights * (1 / totals @ strengths - 1 / hits @ shares)
+
+    weights = np.exp(most_likely(misfit, prior, _BLEND_PRECISION))
+    explained = weights * (1 / (shares @ weights) @ shares) / max(len(shares), 1)
+    return weights / weights.sum() / usual, explained

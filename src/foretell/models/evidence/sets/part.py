@@ -37,15 +37,18 @@ class SetEvidence:
 
     @classmethod
     def fit(cls, settings: Evidence, job: FitJob) -> Self:
-        history, rng = job.history, np.random.default_rng(job.seed)
-        corpus = without_giants(SetCorpus.of(history, job.seed), rng)
-        profile = SetProfile.of(history, corpus)
+        history, (corpus, profile) = job.history, _profiled(job)
         if not profile.by_age:
             corpus = replace(corpus, examples=corpus.examples._replace(age=np.zeros_like(corpus.examples.age)))
         encoder = Encoder.of(corpus.examples)
         inclusion_head = fit_inclusion_head(settings, history, corpus, profile, encoder, job.seed)
         tables = SetStatistics.count(corpus.sequences, corpus.owners, profile)
         return cls(tables, encoder, inclusion_head, settings.candidates)
+
+    @classmethod
+    def takes_over(cls, job: FitJob) -> bool:
+        """Whether it would have `answers_next`."""
+        return _profiled(job)[1].item_streams
 
     @property
     def catalogue(self) -> ItemPrior:
@@ -76,3 +79,11 @@ class SetEvidence:
         rest = np.where(known > 0, rest, blend(context.past_sizes, summed, largest))
         counts = counts_adding_to(rest, logits, SPECIAL)
         return Inclusion(items, counts[:, SPECIAL:], counts[:, OTHERS] / unlisted, known + rest)
+
+
+def _profiled(job: FitJob) -> tuple[SetCorpus, SetProfile]:
+    def make() -> tuple[SetCorpus, SetProfile]:
+        corpus = without_giants(SetCorpus.of(job.history, job.seed), np.random.default_rng(job.seed))
+        return corpus, SetProfile.of(job.history, corpus)
+
+    return job.once("set profile", make)
