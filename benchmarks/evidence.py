@@ -12,7 +12,7 @@ from foretell.backtesting.plan import BacktestPlan
 from foretell.data.reading import read_splits
 from foretell.models.evidence.events import features, ranker
 
-KINDS = ("nothing", "repeats", "pair", "rules", "rhythm", "paths", "popularity", "context")
+KINDS = ("nothing", "repeats", "pair", "rules", "rhythm", "paths", "steps", "popularity", "context")
 TOKENS = {"rules": slice(features.PAIR_TOKENS), "popularity": slice(features.PAIR_TOKENS, None)}
 
 
@@ -37,6 +37,7 @@ def without(kind: str, train: ft.Events, valid: ft.Events) -> float:
     transformed = features.FEATURES.transformed
     with (
         mock.patch.object(ranker, "candidate_batch", blinded),
+        mock.patch.object(ranker, "_prior", lambda records: np.zeros(records.shape, np.float32)),
         mock.patch.object(features.FEATURES, "transformed", lambda records: np.where(hidden, 0, transformed(records))),
     ):
         return ft.backtest(train, test=valid).scores["mrr"][0]

@@ -25,3 +25,11 @@ def test_a_normal_prior_pulls_by_its_precision_and_bounds_hold():
 
     found = most_likely(misfit, np.array([0.0, 8.0, 0.0]), np.array([1.0, 3.0, 9.0]), least=[None, None, 2.0])
     np.testing.assert_allclose(found, [3, 6, 2], atol=1e-3)
+
+
+def test_the_fast_logarithm_equals_numpys():
+    values = np.geomspace(1e-9, 1e12, 3000, dtype=np.float32).reshape(-1, 3)
+    schema = FeatureSchema(Feature("counts", "kind", (1e-4, 0.02, 1.0)))
+    np.testing.assert_allclose(
+        schema.transformed(values), np.log(values + np.array([1e-4, 0.02, 1.0])), rtol=1e-6, atol=1e-6
+    )

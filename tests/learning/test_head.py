@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, softmax_loss, train
-from foretell.learning.head.network import Weights, initial, unflatten
+from foretell.learning.head import Head, HeadShape, Inputs, Scaler, Schedule, cross_train, softmax_loss, train
+from foretell.learning.head.network import Weights, initial, mean_head, unflatten
 from foretell.learning.odds import log_softmax
 from foretell.tasks.when import survival
 from foretell.tasks.when.hazard import StepHazard
@@ -59,3 +59,23 @@ def test_a_constant_hazard_gives_an_exponential_wait():
     np.testing.assert_allclose(hazard.chance(4), 1 - np.exp([-0.8, -4e-9]), rtol=1e-6)
     np.testing.assert_allclose(medians := hazard.quantiles(np.array([0.5])), [[np.log(2) // 0.2], [np.nan]])
     np.testing.assert_allclose(hazard.mean(medians), [5, 250], rtol=1e-3)
+
+
+def test_the_mean_of_heads_is_one_head():
+    rng = np.random.default_rng(0)
+    shape = HeadShape(features=5, tokens=6, contexts=4, outputs=2, width=3, lead=2)
+    features = rng.normal(size=(7, 4, 5)).astype(np.float32)
+    inputs = Inputs(features, rng.integers(1, 6, (7, 4, 2), np.uint16), rng.integers(1, 4, (7, 2), np.int32))
+    size = len(initial(shape, rng))
+    heads = [Head(shape, Scaler.fit(features), rng.normal(0, 0.5, size).astype(np.float32)) for _ in range(3)]
+    np.testing.assert_allclose(mean_head(heads)(inputs), np.mean([head(inputs) for head in heads], axis=0), atol=1e-4)
+
+
+def test_out_of_fold_outputs_know_nothing_of_their_own_answers():
+    """Each query has a token of its own, by which a head that saw it can tell its random answer."""
+    rng = np.random.default_rng(0)
+    features, truth = rng.normal(size=(400, 2, 1)).astype(np.float32), rng.integers(0, 2, 400)
+    tokens = np.arange(1, 801, dtype=np.uint16).reshape(400, 2, 1)
+    inputs, loss = Inputs(features, tokens, np.zeros((400, 0), np.int32)), softmax_loss(truth, np.zeros((400, 2), "f4"))
+    head, unseen = cross_train(HeadShape(1, tokens=801), Scaler.fit(features), inputs, loss, Schedule(), 0, 4)
+    assert np.mean(unseen[..., 0].argmax(axis=1) == truth) < 0.6 < np.mean(head(inputs)[..., 0].argmax(axis=1) == truth)
