@@ -141,7 +141,7 @@ def groups(data: Path, name: str, peers: bool, earlier: int, tasks: str) -> list
 def series(data: Path, peers: bool, earlier: int) -> pl.DataFrame:
     """The mean absolute error of weekly series, one to four weeks ahead, at six cuts four weeks apart.
 
-    They are each data set's events and totals in all, and those of its three largest groups before the first cut.
+    They are each data set's events and totals in all, and those of its eight largest groups before the first cut.
     """
     rows = []
     for name, side in (
@@ -158,7 +158,7 @@ def series(data: Path, peers: bool, earlier: int) -> pl.DataFrame:
         weeks = pl.date_range(table["week"].min(), table["week"].max(), "1w", eager=True).alias("week")[1:-1]
         cuts = [len(weeks) - _WEEKS * step for step in (range(7, 10) if earlier else range(1, 7))]
         known = table.filter(pl.col("week") < weeks[min(cuts)])
-        largest = known[side].value_counts().sort("count", side)[side].tail(3).to_list() if side else []
+        largest = known[side].value_counts().sort("count", side)[side].tail(8).to_list() if side else []
         filters = [{}] * (side != "relation") + [{side: each} for each in largest]
         model, errors = ft.fit(_events(table.drop("week", "count", "total")), tasks=["expect"]), {}
         for cut, chosen in ((cut, chosen) for cut in cuts for chosen in filters):

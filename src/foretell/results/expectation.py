@@ -61,7 +61,10 @@ class Expectation(Plot):
         # An interval is no margin about the mean, which is how a table would show `x_low` and `x_high`.
         numbers = numbers.rename(lambda name: name.replace("_low", " 10%").replace("_high", " 90%"))
         reasons = self.reasons.filter(pl.col("count").abs() >= 0.005 * pl.col("count").abs().max().over("row"))
-        tables = {"Forecast": numbers, "Reasons": reasons.drop("row"), "Track record": self.track_record.head(2)}
+        tables = {"Forecast": numbers.drop("end"), "Reasons": reasons.drop("row")}
+        if self.checked:
+            best = self.track_record.head(2).drop("forecasts")
+            tables["Track record"] = best.transpose(include_header=True, header_name="measure", column_names="model")
         return {name: text.with_labels(table) for name, table in tables.items() if table.height}
 
     def __rich__(self) -> RenderableType:

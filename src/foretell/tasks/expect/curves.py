@@ -5,11 +5,12 @@ frailty, the chance that the window stays empty is (1 + φν)^(−1/φ).
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from foretell.base.arrays import Array, Floats, Ints
+from foretell.base.arrays import Floats, Ints
 from foretell.learning.calibration import most_likely
 from foretell.learning.head import Examples, Head, HeadShape, Inputs, Loss, Scaler, Schedule, fit_head
 from foretell.learning.head.network import initial
@@ -24,23 +25,33 @@ HAZARD = VISITS
 _KNOTS = 4  # of each rate's correction, over the bins
 _OUTPUTS = 3 * _KNOTS + 1
 _SHAPE = HeadShape(len(FEATURES), outputs=_OUTPUTS, width=32, lead=0)
-_SCHEDULE = Schedule(passes=4, batch=32, rate=0.01, decay=0.3, least_steps=250)
+_SCHEDULE = Schedule(passes=3, batch=32, rate=0.02, decay=0.6, least_steps=200)
 _ROWS = 16  # examples that the head takes as one query
 _LEAST_GROUPS, _LEAST_VISITS = 200, 3000  # for a head with hidden units
 _LINEAR_EXAMPLES = 4000
 _LINEAR_PRECISION = 300.0
 _SMALL = 30_000  # examples; with fewer, several heads are averaged
 _EVEN = 30.0  # expected clumps of events, beyond which an example's weight falls
-_CHANCE = 2.0
+_MANY = 40.0  # visits
+_LIMITS = -10, 7  # of a correction
 
 
 class _Targets(NamedTuple):
     start: Floats
     """[N, 3, B] the smoother's rates times the exposures."""
-    frailty: Floats
     counts: Floats
     count_weights: Floats
     weights: Floats
+    """[N, B] of the chances."""
+    frailty: Floats
+
+    def packed(self) -> Floats:
+        """[N, 8 B + 1]"""
+        return np.hstack([field.reshape(len(field), -1) for field in self], dtype=np.float32)
+
+
+class _Packed(NamedTuple):
+    targets: Floats
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,10 @@ class Curves:
     basis: Floats
     """[outputs, 3 B + 1]: from outputs to the corrections, in logarithms, of the rates and the frailty."""
     heads: tuple[Head, ...] = ()
+    busy: Smoother | None = None
+    """For the groups with many visits. They are too few to steer the head, and their own past says the most."""
+    many: float = _MANY
+    """The visits at which that smoother has half the say."""
 
     @classmethod
     def fit(cls, replays: Replays | None, frame: Timeframe, groups: int, visits: int, seed: int) -> "Curves":
@@ -59,9 +74,13 @@ class Curves:
         start = rates * replays.exposures[:, None] + np.float32(1e-9)
         clumps = replays.snapshots.clumps[..., None]
         noise = np.sqrt(clumps * np.median(clumps, axis=0)) * (1 + start[:, :HAZARD] / (clumps * _EVEN))
-        targets = _Targets(start, frailty, replays.counts, replays.weights[:, None] / noise, replays.weights)
+        targets = _Targets(start, replays.counts, replays.weights[:, None] / noise, replays.weights, frailty)
         if groups < _LEAST_GROUPS or visits < _LEAST_VISITS:
             return replace(curves, heads=(curves._fitted_line(replays, targets),))
+        seen = replays.snapshots.visits
+        many = max(float(np.quantile(seen, 0.95)), _MANY)
+        if len(among := np.flatnonzero(seen >= many / 2)):
+            curves = replace(curves, busy=Smoother.fit(replays, frame, among), many=many)
         seeds = range(3 * seed, 3 * seed + (3 if len(start) < _SMALL else 1))
         return replace(curves, heads=tuple(curves._fitted_head(replays.snapshots, targets, own) for own in seeds))
 
@@ -76,14 +95,18 @@ class Curves:
     def __call__(self, snapshots: Snapshots) -> tuple[Floats, Floats]:
         rates, frailty = self.start(snapshots)
         factors = self.factors(snapshots.features)
-        return rates * factors[:, :-1].reshape(rates.shape), frailty * factors[:, -1]
+        rates *= factors[:, :-1].reshape(rates.shape)
+        if self.busy is not None:
+            share = 1 / (1 + (self.many / snapshots.visits) ** 2)[:, None, None]
+            rates[:, :HAZARD] += share * (self.busy.rates(snapshots) - rates)[:, :HAZARD]
+        return rates, frailty * factors[:, -1]
 
     def factors(self, features: Floats) -> Floats:
         """[N, 3 B + 1] on the smoother's rates and frailty."""
         outputs = np.zeros((len(features), _OUTPUTS), np.float32)
         for head in self.heads:
             outputs += head(_inputs(features[None]))[0] / len(self.heads)
-        return _factors(outputs, self.basis)
+        return np.exp(np.clip(outputs @ self.basis, *_LIMITS))
 
     def _fitted_line(self, replays: Replays, targets: _Targets) -> Head:
         """A head without hidden units, at the mode of its posterior. It is the same for every seed."""
@@ -95,15 +118,13 @@ class Curves:
         weights = some.weights[:, None] + np.float32(1e-20)
         variances = means * weights / (some.count_weights + 1e-20)
         noise = np.float32(max(excess_noise(weights, means, some.counts, variances), 1))
-        some = some._replace(
-            count_weights=some.count_weights * scale / noise / 2, weights=some.weights * scale / _CHANCE
-        )
-        scaler = Scaler.fit(features)
+        some = some._replace(count_weights=some.count_weights * scale / noise / 2, weights=some.weights * scale / 2)
+        packed, scaler = some.packed().T.copy(), Scaler.fit(features)
         scaler = replace(scaler, spread=np.ones_like(scaler.spread))
         terms = np.column_stack([scaler.standard(features), np.ones(len(rows), np.float32)])
 
         def misfit(factors: Floats) -> tuple[float, Floats]:
-            value, slope = _misfit(terms @ factors.astype(np.float32), some, self.basis)
+            value, slope = _misfit(terms @ factors.astype(np.float32), packed, self.basis)
             return value, terms.T @ slope
 
         precision = np.full((terms.shape[1], _OUTPUTS), _LINEAR_PRECISION)
@@ -125,11 +146,11 @@ class Curves:
         order = np.resize(order, (-(-len(order) // _ROWS), _ROWS))
         scale = 1 / targets.weights.sum(axis=1).mean()
         targets = targets._replace(count_weights=targets.count_weights * scale, weights=targets.weights * scale)
-        examples = Examples(_inputs(snapshots.features[order]), _Targets._make(field[order] for field in targets))
+        examples = Examples(_inputs(snapshots.features[order]), _Packed(targets.packed()[order]))
 
-        def loss(known: _Targets) -> Loss:
+        def loss(known: _Packed) -> Loss:
             def of(outputs: Floats, queries: Ints) -> tuple[float, Floats]:
-                some = _Targets._make(field[queries].reshape(-1, *field.shape[2:]) for field in known)
+                some = known.targets[queries].reshape(len(queries) * _ROWS, -1).T.copy()
                 value, slope = _misfit(outputs.reshape(-1, _OUTPUTS), some, self.basis)
                 return value, slope.reshape(outputs.shape)
 
@@ -154,29 +175,36 @@ def _basis(frame: Timeframe) -> Floats:
     return basis
 
 
-def _factors(outputs: Floats, basis: Floats) -> Floats:
-    return np.exp(np.clip(outputs @ basis, -10, 7))
+def _misfit(outputs: Floats, targets: Floats, basis: Floats) -> tuple[float, Floats]:
+    """Poisson's for the counts, and the log loss of "at least one" in each bin and from now to each bin's end.
 
+    `targets` [8 B + 1, N] are `_Targets.packed`, turned so that NumPy's inner loops run over the examples.
+    """
+    bins = len(targets) // 8
+    start, counts, count_weights, weights, frailty = np.split(targets, np.cumsum([3, 2, 2, 1]) * bins)
+    logs = np.clip(basis.T @ outputs.T, *_LIMITS)
+    slope = np.exp(logs)
+    slope[:-1] *= start
+    means, hazards, frailty = slope[: 2 * bins], slope[2 * bins : -1], frailty * slope[-1]
+    value = np.vdot(count_weights, means - counts * logs[: 2 * bins])
+    means -= counts
+    means *= count_weights
 
-def _misfit(outputs: Floats, targets: _Targets, basis: Floats) -> tuple[float, Array]:
-    """Poisson's for the counts, and the log loss of "at least one" in each bin and from now to each bin's end."""
-    factors, bins = _factors(outputs, basis), targets.weights.shape[1]
-    corrections = factors[:, :-1].reshape(-1, 3, bins)
-    means, frailty = targets.start * corrections, (targets.frailty * factors[:, -1])[:, None, None]
-    slope = np.empty_like(means)
-    slope[:, :HAZARD] = targets.count_weights * (means[:, :HAZARD] - targets.counts)
-    gains = targets.counts * np.log(corrections[:, :HAZARD])
-    value = np.vdot(targets.count_weights, means[:, :HAZARD] - gains)
-
-    windows = np.hstack([np.eye(bins, dtype=np.float32), np.tri(bins, dtype=np.float32).T])
-    hazard = (means[:, HAZARD] @ windows).reshape(-1, 2, bins)
-    came = (targets.counts[:, 0] @ windows).reshape(-1, 2, bins) > 0
-    weights = _CHANCE / 2 * targets.weights[:, None]
-    total = np.log1p(frailty * hazard) / frailty
+    windows = _windows(bins)
+    hazard, came, weights = windows @ hazards, windows @ counts[:bins] > 0, np.vstack([weights, weights])
+    growth = 1 + frailty * hazard
+    # Where single precision has lost the hazard in that sum, the logarithm is close to the hazard itself.
+    total = np.where(growth > 1.001, np.log(growth) / frailty, hazard)
     chance = np.maximum(1 - np.exp(-np.minimum(total, 30)), 1e-4)
-    value += np.sum(weights * np.where(came, -np.log(chance), total))
+    value += np.vdot(weights, np.where(came, -np.log(chance), total))
     by_total = weights * (1 - came / chance)
-    by_hazard = by_total / (1 + frailty * hazard)
-    slope[:, HAZARD] = by_hazard.reshape(len(means), -1) @ windows.T * means[:, HAZARD]
-    by_frailty = (by_hazard * hazard - by_total * total).reshape(len(means), -1).sum(axis=1)
-    return float(value), np.column_stack([slope.reshape(len(means), -1), by_frailty]) @ basis.T
+    by_hazard = by_total / growth
+    hazards *= windows.T @ by_hazard
+    slope[-1] = np.sum(by_hazard * hazard - by_total * total, axis=0)
+    return float(value), slope.T @ basis.T
+
+
+@cache
+def _windows(bins: int) -> Floats:
+    """[2 B, B]: each bin alone, and with all before it."""
+    return np.vstack([np.eye(bins, dtype=np.float32), np.tri(bins, dtype=np.float32)])

@@ -173,6 +173,11 @@ class Observer:
         entities = max(self.rows.subject.max(), self.rows.object.max()) + 1
         return self._advanced(np.zeros((3, entities), np.float32), -np.inf, self.frame.now)
 
+    @cached_property
+    def _hubs(self) -> Ints:
+        """Entities in a third of all events. Their activity would only tell the head which replay it sees."""
+        return np.flatnonzero(np.bincount(np.append(self.rows.subject, self.rows.object)) > self.rows.size / 3)
+
     def _advanced(self, activity: Floats, since: float, until: float) -> Floats:
         """Each entity's fading counts [3, entities], moved on in place."""
         rows = self.rows.take(slice(*np.searchsorted(self.rows.time, [since, until])))
@@ -182,4 +187,5 @@ class Observer:
             counts += np.float32(1e-6)  # subnormal numbers are very slow
             np.add.at(counts, rows.subject, weights)
             np.add.at(counts, rows.object, weights)
+            counts[self._hubs] = 0
         return activity

@@ -114,20 +114,22 @@ class Level:
             return float(np.sum((start * factors)[:, bins] @ lengths))
 
         worth = np.array([count(kinds) for kinds in subsets_of(len(KINDS))])
-        smooth = float(np.sum(start[:, bins] @ lengths))
+        smooth, final = (float(np.sum(rates[:, bins] @ lengths)) for rates in (start, self.rates[groups, measure]))
         usual = self.seen[groups, measure].sum() / self.frame.span * lengths.sum()
         return {
-            "level and trend": smooth - usual,
+            "level and trend": smooth - usual + final - worth[-1],
             "groups like it": worth[0] - smooth,
             **dict(zip(KINDS, shapley_values(worth).tolist(), strict=True)),
-            "calendar and schedule": self.amounts(self.rates[:, measure], groups, window).sum() - worth[-1],
+            "calendar and schedule": self.amounts(self.rates[:, measure], groups, window).sum() - final,
         }
 
     @cached_property
     def _replayed(self) -> tuple[Ints, Floats, Floats]:
         """Some replays, with their events, sets and hazard [N, 3, B] from their time to each bin's end; and chances."""
         assert self.replays is not None
-        rows = self.replays.some(_EXAMPLES)
+        # Intervals matter most for the busy groups, which are few.
+        worth = np.cumsum(np.sqrt(np.minimum(self.replays.snapshots.visits, 300)))
+        rows = np.unique(np.searchsorted(worth, np.linspace(0, worth[-1], _EXAMPLES, endpoint=False)))
         rates, frailty = self.curves(self.replays.snapshots.take(rows))
         means = np.cumsum(rates * self.replays.exposures[rows, None], axis=2, dtype=np.float64) + 1e-12
         return rows, means, np.minimum(chance_of(means[:, HAZARD], frailty[:, None]), means[:, EVENTS])
@@ -147,5 +149,7 @@ class Level:
             ratios = totals / (given * size.mean[:, None] + 1e-300)
             sources = sources._replace(values=size.dispersion[:, None] / np.maximum(means[:, SETS] / chances, 1))
         weights = replays.weights[rows] / replays.drawn_from[rows, None] / max(self.frame.bins / 3, 1)
+        if sizes is None:  # where nearly every count is 1, a continuous distribution would learn too small a spread
+            weights = weights * np.clip(given - 2, 0, 1)
         came = (counts > 0) & (weights > 0)
         return Spread.fit(sources.terms()[came], ratios[came], weights[came]) if came.any() else Spread.prior()

@@ -19,7 +19,7 @@ from foretell.tasks.expect.timeframe import Timeframe
 _YEAR = 365.2425
 _MOST_CELLS = 45_000  # on either side of now: five years of hours
 _LEAST_VISITS = 12  # for a group to have a cycle of its own
-_SIGNIFICANT = 3.0  # standard deviations
+_SHARED, _OWN = 3.0, 4.5  # standard deviations that show a cycle; among many groups, some would by chance
 
 
 class _Cycle(NamedTuple):
@@ -69,7 +69,7 @@ class Seasons:
         for place in range(len(cycles)):
             starts, exposure, slot = seasons._runs(place, frame)
             found = np.add.reduceat(counts[: starts[-1]], starts[:-1])[None]
-            factors = _factors(found, exposure, slot, cycles[place])[0]
+            factors = _factors(found, exposure, slot, cycles[place], _SHARED)[0]
             seasons.pace[:] *= factors[slots[:, place] - seasons._first_column(place)]
         return seasons
 
@@ -93,7 +93,7 @@ class Seasons:
                 counts = np.bincount(keys, series.counts[visits[kept], EVENTS], size).reshape(len(groups), -1)
                 able = np.count_nonzero(counts, axis=1) >= min(_LEAST_VISITS, cycle.periods // 2)
                 first = self._first_column(place)
-                factors[able, first : first + cycle.slots] = _factors(counts[able], exposure, slot, cycle)
+                factors[able, first : first + cycle.slots] = _factors(counts[able], exposure, slot, cycle, _OWN)
             differs = (factors != 1).any(axis=1)
             own[groups[differs]] = sum(map(len, found)) + np.arange(differs.sum())
             found.append(factors[differs])
@@ -153,7 +153,7 @@ def _cells(frame: Timeframe, calendar: Calendar | None) -> tuple[float, float, I
     return anchor - count * width, width, np.ascontiguousarray(columns), cycles
 
 
-def _factors(counts: Floats, exposure: Floats, slot: Ints, cycle: _Cycle) -> Floats:
+def _factors(counts: Floats, exposure: Floats, slot: Ints, cycle: _Cycle, least: float) -> Floats:
     """[G, slots]: the ratio of `counts` [G, runs] to their moving average over one period, in each slot.
 
     An analysis of variance shrinks the ratios towards 1, and leaves 1 where they could be chance.
@@ -182,7 +182,7 @@ def _factors(counts: Floats, exposure: Floats, slot: Ints, cycle: _Cycle) -> Flo
     one, other = 2 / 9 / slots, 2 / 9 / (np.maximum(free, 0) + 2)
     score = ((1 - other) * np.cbrt(ratio) - 1 + one) / np.sqrt(other * np.cbrt(ratio) ** 2 + one)
     prior = (usual.sum(axis=1) / (slots + 1) / np.maximum(ratio - 1, 1e-9))[:, None]
-    return np.where((score > _SIGNIFICANT)[:, None], (observed + prior) / (usual + prior), 1)
+    return np.where((score > least)[:, None], (observed + prior) / (usual + prior), 1)
 
 
 @kernel

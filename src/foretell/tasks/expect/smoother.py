@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from foretell.base.arrays import Floats
+from foretell.base.arrays import Floats, Ints
 from foretell.learning.calibration import most_likely
 from foretell.learning.odds import log_softmax
 from foretell.tasks.expect.features import Snapshots
@@ -14,6 +14,7 @@ from foretell.tasks.expect.series import EVENTS
 from foretell.tasks.expect.timeframe import SCALES, Timeframe
 
 _EXAMPLES = 3000
+_FIXED = 1e8  # a precision
 _SHAPES = np.geomspace(0.1, 1000, 17)
 # For the nearest bin and the furthest: the logits of the scales and the shrunk rate, the drift, the trend's power.
 _PRIOR = np.array([[-2, -1.5, -1, -0.5, 0, 0, -1, 0.5, 0, 0], [-4, -3, -2, -1, 0, 0, -1, 0.5, 0, 0]], float)
@@ -30,11 +31,14 @@ class Smoother:
     frame: Timeframe
 
     @classmethod
-    def fit(cls, replays: Replays | None, frame: Timeframe) -> "Smoother":
+    def fit(cls, replays: Replays | None, frame: Timeframe, among: Ints | None = None) -> "Smoother":
+        """With `among`, to those replays alone, and without drift."""
         if replays is None:
             return cls(_PRIOR, np.zeros(3), 0.0, frame)
         prior = cls(_PRIOR, *_pooled(replays), frame)
-        rows = replays.some(_EXAMPLES)
+        rows, precision = replays.some(_EXAMPLES), _PRECISION.copy()
+        if among is not None:
+            rows, precision[:, -2] = among[:: len(among) // _EXAMPLES + 1], _FIXED
         past, exposures, counts = replays.snapshots.take(rows), replays.exposures[rows], replays.counts[rows, EVENTS]
         parts, trend, ends = prior._parts(past)[:, EVENTS], prior._trend(past), prior._ends
         start = prior.rates(past)[:, EVENTS] * exposures + 1e-9
@@ -42,7 +46,7 @@ class Smoother:
         dispersion = past.clumps[:, EVENTS, None] + start / 20
         weights = replays.weights[rows] * np.where(past.schedules.period > 0, 1e-6, 1)[:, None]
         noise = max(excess_noise(weights, start, counts, start * dispersion), 0.05)
-        weights /= dispersion * noise * max(frame.bins / 3, 1) * replays.drawn_from.mean()
+        weights /= dispersion * noise * max(frame.bins / 3, 1) * replays.drawn_from[rows].mean()
 
         def misfit(parameters: Floats) -> tuple[float, Floats]:
             own = ends @ parameters
@@ -55,7 +59,7 @@ class Smoother:
             return float(value), ends.T @ np.column_stack([logits, slope.sum(axis=0), trend @ slope])
 
         guess = np.sum(weights * counts) * np.append(np.full(SCALES + 1, 0.002), [0.3, 0.03])
-        parameters = most_likely(misfit, _PRIOR, _PRECISION, curvature=guess, tolerance=1e-5, steps=40)
+        parameters = most_likely(misfit, _PRIOR, precision, curvature=guess, tolerance=1e-5, steps=40)
         return replace(prior, parameters=parameters)
 
     def rates(self, past: Snapshots) -> Floats:
