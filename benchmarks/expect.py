@@ -5,6 +5,7 @@ python -m benchmarks --data DIR expect [parts=groups,series,worlds,scale] [jobs=
 `earlier` moves every cut back by so many times the length of the test period. Designs are chosen there.
 """
 
+import copy
 import time
 from datetime import datetime, timedelta
 from functools import cache
@@ -45,6 +46,7 @@ JOBS = {
     "actors": Job("icews14", ("subject",), _cuts("2014-12-01", 4, 7), 7),
     "pairs": Job("icews14", ("subject", "object"), _cuts("2014-12-01", 4, 7), 7),
 }
+_FITS: dict[tuple[str, datetime], ft.Forecaster] = {}
 _WEEKS = 4  # that a single series is forecast for
 
 
@@ -102,7 +104,9 @@ def groups(data: Path, name: str, peers: bool, earlier: int, tasks: str) -> list
         new, since = _events(table.filter(pl.col("day").is_between(since, day, "left"))), day
         until = cut.date() if table["time"].dtype == pl.Date else cut
         if model is None:
-            model = ft.fit(new, tasks=None if tasks == "all" else tasks.split(","), until=until)
+            if (job.data, cut) not in _FITS:
+                _FITS[job.data, cut] = ft.fit(new, tasks=tasks.split(","), until=until)
+            model = copy.deepcopy(_FITS[job.data, cut])
         else:
             model.update(new, until=until, overlap="add")
         question = {"within": f"{job.days}d", "by": job.by, "total": job.total}
@@ -228,9 +232,9 @@ def run(
     jobs: str = ",".join(JOBS),
     peers: bool = True,
     earlier: int = 0,
-    tasks: str = "all",
+    tasks: str = "when,expect",
 ) -> dict[str, pl.DataFrame]:
-    """With `tasks=expect`, the fit is instant, and no chance is held to `when`'s."""
+    """No other task bears on the answers. With `tasks=expect` the fit is instant, and no chance follows `when`'s."""
     small = _table(data, "lines").head(20_000)
     ft.fit(_events(small), tasks=["expect"]).expect(within="1d", by="object", total="quantity")  # loads the kernels
     tables = {}

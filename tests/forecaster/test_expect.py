@@ -174,6 +174,12 @@ def test_a_busy_series_is_sure_of_its_quiet_days_too():
     np.testing.assert_allclose(answer["count_high"] - answer["count_low"], [26] * 5 + [8] * 2, rtol=0.35)
 
 
+def test_a_rise_of_the_whole_lifts_groups_that_do_not_show_it_alone():
+    level = np.where(np.arange(DAYS) < DAYS - 14, 1, 1.6)
+    rates = np.outer(np.geomspace(0.005, 0.08, 3000), level)
+    assert one(on_days(rates), "count", within="1w") == pytest.approx(7 * rates[:, -1].sum(), rel=0.17)
+
+
 def test_a_season_and_a_trend_go_on():
     day = np.arange(4 * 365 + 120)
     rates = (4 + day / 200) * (1 + 0.6 * np.cos(2 * np.pi * day / 365.25))

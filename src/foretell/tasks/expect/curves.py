@@ -33,6 +33,7 @@ _LINEAR_PRECISION = 300.0
 _SMALL = 30_000  # examples; with fewer, several heads are averaged
 _EVEN = 30.0  # expected clumps of events, beyond which an example's weight falls
 _MANY = 40.0  # visits
+_CHANCES = 1.0  # the weight of their loss, beside that of the counts
 _LIMITS = -10, 7  # of a correction
 
 
@@ -145,7 +146,7 @@ class Curves:
         order = np.argsort(rng.integers(0, 30, groups[-1] + 1)[groups] + rng.random(len(groups)))
         order = np.resize(order, (-(-len(order) // _ROWS), _ROWS))
         scale = 1 / targets.weights.sum(axis=1).mean()
-        targets = targets._replace(count_weights=targets.count_weights * scale, weights=targets.weights * scale)
+        targets = targets._replace(count_weights=targets.count_weights * scale, weights=targets.weights * scale * _CHANCES)
         examples = Examples(_inputs(snapshots.features[order]), _Packed(targets.packed()[order]))
 
         def loss(known: _Packed) -> Loss:

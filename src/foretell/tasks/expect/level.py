@@ -10,6 +10,7 @@ from foretell.base.threads import chunks
 from foretell.learning.shapley import shapley_values, subsets_of
 from foretell.tasks.expect.curves import HAZARD, Curves, chance_of
 from foretell.tasks.expect.features import FEATURES, KINDS, Observer, Snapshots
+from foretell.tasks.expect.momentum import momentum
 from foretell.tasks.expect.replays import Replays
 from foretell.tasks.expect.schedules import Schedules
 from foretell.tasks.expect.series import EVENTS, SETS, between
@@ -18,6 +19,7 @@ from foretell.tasks.expect.spread import Sources, Spread
 from foretell.tasks.expect.timeframe import Timeframe
 
 _CHUNK = 32_768
+_LEAST_GROUPS = 10  # for the whole to show what they do not
 _EXAMPLES = 2000  # for the spread
 
 
@@ -59,6 +61,10 @@ class Level:
         found = stacked(map(forecast, chunks(self.series.groups, _CHUNK)), self.series.groups)
         self.rates, self.frailty, self.dispersion = found[:3]
         self.schedules = Schedules._make(found[3:])
+        self.momentum = np.ones(self.frame.bins, np.float32)
+        if self.replays is not None and self.series.groups >= _LEAST_GROUPS:
+            self.momentum = momentum(self.replays, self.curves(self.replays.snapshots)[0][:, EVENTS], self.frame)
+            self.rates *= np.where(self.schedules.period[:, None, None] > 0, 1, self.momentum)
         self.seen = self.series.totals(self.series.counts)
         """[G, 3] events, sets and visits so far."""
         self._spreads: dict[int, Spread] = {}
@@ -114,12 +120,14 @@ class Level:
             return float(np.sum((start * factors)[:, bins] @ lengths))
 
         worth = np.array([count(kinds) for kinds in subsets_of(len(KINDS))])
-        smooth, final = (float(np.sum(rates[:, bins] @ lengths)) for rates in (start, self.rates[groups, measure]))
+        stages = start, self.curves(now)[0][:, measure], self.rates[groups, measure]
+        smooth, own, final = (float(np.sum(rates[:, bins] @ lengths)) for rates in stages)
         usual = self.seen[groups, measure].sum() / self.frame.span * lengths.sum()
         return {
-            "level and trend": smooth - usual + final - worth[-1],
+            "level and trend": smooth - usual + own - worth[-1],
             "groups like it": worth[0] - smooth,
             **dict(zip(KINDS, shapley_values(worth).tolist(), strict=True)),
+            "trend of the whole": final - own,
             "calendar and schedule": self.amounts(self.rates[:, measure], groups, window).sum() - final,
         }
 
