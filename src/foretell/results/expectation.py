@@ -58,8 +58,6 @@ class Expectation(Plot):
     def tables(self) -> dict[str, pl.DataFrame]:
         """For reading: the answer of the explained rows, their reasons, and the track record."""
         numbers = pl.concat([self._steps(row) for row in self._rows] or [self.answer]).drop(_SAID_ONCE, strict=False)
-        # An interval is no margin about the mean, which is how a table would show `x_low` and `x_high`.
-        numbers = numbers.rename(lambda name: name.replace("_low", " 10%").replace("_high", " 90%"))
         reasons = self.reasons.filter(pl.col("count").abs() >= 0.005 * pl.col("count").abs().max().over("row"))
         tables = {"Forecast": numbers.drop("end"), "Reasons": reasons.drop("row")}
         if self.checked:

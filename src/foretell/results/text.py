@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
+_FORECASTS = ("count", "total")  # whose bounds do not lie evenly about them
 _TIME_COLUMNS = ("time", "median", "low", "high", "expected", "start", "end")  # where numbers are never rounded
 
 
@@ -43,13 +44,16 @@ def with_labels(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def cells(frame: pl.DataFrame) -> dict[str, list[str]]:
-    """Each column as text. `x_low` and `x_high` fold into `x`, as a margin."""
+    """Each column as text. `x_low` and `x_high` fold into `x`, as a margin or as a forecast's bounds."""
     columns = {}
     for name in frame.columns:
         if name.endswith(("_low", "_high")) and name.rpartition("_")[0] in frame:
             continue
         columns[name] = [cell(value, name) for value in frame[name].to_list()]
-        if f"{name}_low" in frame and f"{name}_high" in frame:
+        if name in _FORECASTS and f"{name}_low" in frame:
+            bounds = frame.select(name, f"{name}_low", f"{name}_high").iter_rows()
+            columns[name] = [f"{cell(mean)} ({cell(low)} to {cell(high)})" for mean, low, high in bounds]
+        elif f"{name}_low" in frame and f"{name}_high" in frame:
             margins = ((frame[f"{name}_high"] - frame[f"{name}_low"]) / 2).fill_nan(None).to_list()
             pairs = zip(columns[name], margins, strict=True)
             columns[name] = [text if margin is None else f"{text} ±{margin:.3f}" for text, margin in pairs]

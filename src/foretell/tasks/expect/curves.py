@@ -25,7 +25,7 @@ HAZARD = VISITS
 _KNOTS = 4  # of each rate's correction, over the bins
 _OUTPUTS = 3 * _KNOTS + 1
 _SHAPE = HeadShape(len(FEATURES), outputs=_OUTPUTS, width=32, lead=0)
-_SCHEDULE = Schedule(passes=3, batch=32, rate=0.02, decay=0.6, least_steps=200)
+_SCHEDULE = Schedule(passes=3, batch=32, rate=0.012, decay=0.2, least_steps=200)
 _ROWS = 16  # examples that the head takes as one query
 _LEAST_GROUPS, _LEAST_VISITS = 200, 3000  # for a head with hidden units
 _LINEAR_EXAMPLES = 4000
@@ -33,7 +33,7 @@ _LINEAR_PRECISION = 300.0
 _SMALL = 30_000  # examples; with fewer, several heads are averaged
 _EVEN = 30.0  # expected clumps of events, beyond which an example's weight falls
 _MANY = 40.0  # visits
-_CHANCES = 1.0  # the weight of their loss, beside that of the counts
+_CHANCES = 4.0  # the weight of their loss, beside that of the counts
 _LIMITS = -10, 7  # of a correction
 
 
@@ -146,7 +146,9 @@ class Curves:
         order = np.argsort(rng.integers(0, 30, groups[-1] + 1)[groups] + rng.random(len(groups)))
         order = np.resize(order, (-(-len(order) // _ROWS), _ROWS))
         scale = 1 / targets.weights.sum(axis=1).mean()
-        targets = targets._replace(count_weights=targets.count_weights * scale, weights=targets.weights * scale * _CHANCES)
+        targets = targets._replace(
+            count_weights=targets.count_weights * scale, weights=targets.weights * scale * _CHANCES
+        )
         examples = Examples(_inputs(snapshots.features[order]), _Packed(targets.packed()[order]))
 
         def loss(known: _Packed) -> Loss:

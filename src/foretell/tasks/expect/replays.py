@@ -10,7 +10,7 @@ from foretell.tasks.expect.features import Observer, Snapshots
 from foretell.tasks.expect.series import EVENTS, SETS, between
 
 _MOST = 60_000
-_MEMORY = 0.3  # the share of the history's span over which the weight of an outcome fades
+_MEMORY = 0.15  # the share of the history's span over which the weight of an outcome fades
 
 
 class Replays(NamedTuple):

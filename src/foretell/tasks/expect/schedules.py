@@ -7,8 +7,8 @@ import numpy as np
 from foretell.base.arrays import Array, Bools, Floats, Ints
 from foretell.data.clock import Calendar
 from foretell.data.resolution import day_in, month_of
+from foretell.graph.calendar import local_days
 from foretell.learning.odds import sigmoid
-from foretell.tasks.expect.seasons import local_days
 
 GAPS = 8
 """How many of a group's latest gaps are looked at."""
@@ -91,8 +91,8 @@ def _measured(ticks: Floats, ruler: int, calendar: Calendar | None) -> Floats:
     """Ticks on the local clock (0), or with all months equally long, counted from their start (1) or end (2)."""
     if calendar is None or calendar.day < 1:
         return ticks
-    days = local_days(calendar, ticks)
+    days = local_days(calendar, ticks.ravel()).reshape(ticks.shape)
     if ruler:
-        month = month_of(np.nan_to_num(days) + 1e-9) + ruler - 1
+        month = month_of(np.nan_to_num(days)) + ruler - 1
         days = 31 * month + days - day_in(month, 0)
     return days * calendar.day

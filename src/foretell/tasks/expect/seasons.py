@@ -13,6 +13,7 @@ from foretell.base.kernels import kernel
 from foretell.base.threads import chunks
 from foretell.data.clock import Calendar
 from foretell.data.resolution import day_in, month_of
+from foretell.graph.calendar import local_days
 from foretell.tasks.expect.series import EVENTS, Series
 from foretell.tasks.expect.timeframe import Timeframe
 
@@ -115,12 +116,6 @@ class Seasons:
         starts = np.unique([max(first, 0), *changes[changes > first], end])[-cycle.slots * cycle.periods - 1 :]
         exposure = np.add.reduceat(self.pace[:end], starts[:-1])
         return starts, exposure, column[starts[:-1]] - self._first_column(place)
-
-
-def local_days(calendar: Calendar, ticks: Floats) -> Floats:
-    """Days since 1970 on the data's own calendar."""
-    inside = np.clip(ticks, calendar.ticks[0], calendar.ticks[-1])
-    return np.interp(inside, calendar.ticks, calendar.days) + (ticks - inside) / calendar.day
 
 
 def _cells(frame: Timeframe, calendar: Calendar | None) -> tuple[float, float, Ints, tuple[_Cycle, ...]]:
