@@ -10,7 +10,7 @@ from foretell.tasks.expect.timeframe import Timeframe
 _MEMORY = 1 / 40  # of the history's span
 _NEAR = 1 / 12  # the longest wait, as such a share, whose errors show the present level
 _PERSISTENCE, _DOUBT = 0.8, 0.3  # the prior's mean and deviation, in the nearest bin
-_CLUMPS = 100
+_CLUMPS = 100  # of events, that the prior of no change is worth
 _LARGEST = 0.7  # correction, in logarithms
 
 
@@ -33,7 +33,7 @@ def momentum(replays: Replays, rates: Floats, frame: Timeframe) -> Floats:
     near = once * (frame.leads[1:] <= max(_NEAR * frame.span, frame.leads[1]))
     ages = np.append(frame.replays, frame.now)[:, None, None] - ends
     recent = np.where(ages >= 0, np.exp(-np.abs(ages) / max(_MEMORY * frame.span, 2)), 0) * near
-    # Each event is in the sums once for each near bin. The prior is worth some clumps of them.
+    # Each event is in the sums once for each near bin.
     prior = _CLUMPS * np.average(past.clumps[:, EVENTS], weights=means[:, 0] + 1e-30) * max(np.sum(near[0] > 0), 1)
     level = np.log((np.sum(recent * came, axis=(1, 2)) + prior) / (np.sum(recent * expected, axis=(1, 2)) + prior))
     level = np.clip(level, -_LARGEST, _LARGEST)

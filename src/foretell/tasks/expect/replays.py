@@ -11,6 +11,7 @@ from foretell.tasks.expect.series import EVENTS, SETS, between
 
 _MOST = 60_000
 _MEMORY = 0.15  # the share of the history's span over which the weight of an outcome fades
+_AMPLE = 8000  # visits; with fewer, it fades more slowly
 
 
 class Replays(NamedTuple):
@@ -34,8 +35,9 @@ class Replays(NamedTuple):
         series, frame = observer.series, observer.frame
         if not len(frame.replays):
             return None
+        memory = _MEMORY * frame.span * np.clip(np.sqrt(_AMPLE / len(series.time)), 1, 5)
         spacing = np.diff(frame.replays, append=frame.now)
-        worth = np.sqrt(spacing) * np.exp((frame.replays - frame.now) / (2 * _MEMORY * frame.span))
+        worth = np.sqrt(spacing) * np.exp((frame.replays - frame.now) / (2 * memory))
         groups, replay, chance = np.empty(_MOST + 1, np.int64), np.empty(_MOST + 1, np.int64), np.empty(_MOST + 1)
 
         def draw(factor: float, most: float, phase: float) -> float:
@@ -52,7 +54,7 @@ class Replays(NamedTuple):
         snapshots = observer.snapshots(groups, frame.replays[replay])
         edges = np.minimum(frame.replays[:, None] + frame.leads, frame.now)
         lengths = np.diff(edges)
-        recent = np.exp((edges[:, 1:] - frame.now) / (_MEMORY * frame.span))
+        recent = np.exp((edges[:, 1:] - frame.now) / memory)
         weights = recent * np.minimum(spacing[:, None] / np.diff(frame.leads), 1) * (lengths > 0)
         positions = series.positions(groups, edges[replay])
         counts = np.stack([between(series.counts[:, measure], positions) for measure in (EVENTS, SETS)], axis=1)
