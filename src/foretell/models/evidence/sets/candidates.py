@@ -56,7 +56,7 @@ FOLLOWS, ALIKE, TOGETHER, NEAR, IMPLIES = range(TABLES)
 
 _WIDTH = len(SUMS)
 _SOURCES = 48  # of a subject's items propose others through their links
-_LINK_WEIGHTS = (0.5, 0.3, 0.3, 0.6, 0.0)
+_LINK_WEIGHTS = (0.5, 0.3, 0.3, 2.0, 0.0)
 _GIVEN_WEIGHTS = (0.0, 1.0, 3.0, 0.0, 0.3)
 
 
@@ -112,7 +112,7 @@ def gather(
         reached = 0
         for table in range(TABLES):
             for at in range(len(sources) if _LINK_WEIGHTS[table] else 0):
-                weight = _LINK_WEIGHTS[table] * (weights[at, 0] + weights[at, 1] + weights[at, 2]) / 3
+                weight = _LINK_WEIGHTS[table] * (weights[at, 0] + 2 * weights[at, 1] + weights[at, 2]) / 4
                 reached = _propose(tables[table], ids[sources[at]], weight, blends, touched, reached)
             if _GIVEN_WEIGHTS[table]:
                 for item in known:

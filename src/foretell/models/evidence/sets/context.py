@@ -47,6 +47,7 @@ class ItemBatch(NamedTuple):
 @dataclass(frozen=True)
 class SetContext:
     history: History
+    sequences: Sequences
     tables: SetStatistics
     queries: Rows
     """With the times at which their evidence stands."""
@@ -71,7 +72,7 @@ class SetContext:
             overall = sequences.before(queries._replace(relation=np.full_like(queries.relation, OPEN)), _SETS, _EVENTS)
         given = np.empty((queries.size, 0), np.int32) if given is None else np.ascontiguousarray(given, np.int32)
         population = population_queries(history, queries, tables.profile.related)
-        return cls(history, tables, queries, asked.time, given, own, overall, population)
+        return cls(history, sequences, tables, queries, asked.time, given, own, overall, population)
 
     @cached_property
     def segments(self) -> Ints:
@@ -105,6 +106,10 @@ class SetContext:
         """[Q] from a value for each own set, that of the one with this age."""
         at = np.minimum(self.own.bounds[:-1] + age, len(values))
         return np.where(self.own.lengths > age, np.append(values, 0)[at], missing)
+
+    def step(self, age: int) -> Ints:
+        """[Q] the one item of the own set with this age; −1 if it has several, or there is none."""
+        return self.back(np.where(self.own.sizes == 1, self.own.items[self.own.starts[:-1]], -1), age, -1)
 
     def candidates(self, others: int) -> ItemBatch:
         """Each subject's own items, and `others` more. Given items are left out."""

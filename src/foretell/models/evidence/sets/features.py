@@ -11,8 +11,9 @@ from foretell.learning.odds import logit
 from foretell.models.evidence.sets import candidates as c
 from foretell.models.evidence.sets import order
 from foretell.models.evidence.sets.context import OTHERS, SPECIAL, UNSEEN, ItemBatch, SetContext
-from foretell.models.evidence.sets.schema import features_for
+from foretell.models.evidence.sets.schema import FAST_SCALES, features_for
 from foretell.models.evidence.sets.tables import TRAITS
+from foretell.models.evidence.sets.traffic import traffic
 from foretell.tasks.next_set.popularity import popularity
 
 PATTERNS = SPECIAL + 2**c.PATTERN_SETS
@@ -66,6 +67,12 @@ def item_evidence(context: SetContext, batch: ItemBatch, unlisted: Floats) -> It
             names, chances, [*counts[order.CASES], counts[order.LATE_CASES, 0]], strict=True
         ):
             features |= {f"after_{name}": _odds(estimate), f"cases_{name}": np.log1p(cases[:, :1])}
+        if profile.process:
+            features |= _lately(context, batch.items, chances[0])
+    if profile.tastes:  # the regression has counted the subject's own items, so it would flatter them
+        features["taste"] = np.arcsinh(tables.tastes.scores(context.overall, batch.items)) * (
+            sums[c.ANY_SLOW, ..., None] == 0
+        )
     implied = sums[c.STRONGEST_GIVEN + c.IMPLIES]
     features["implies_odds"] = _odds(implied + share / 20) * (context.kinds > 0)[:, None]
     prior = _odds(np.maximum(chance, implied))
@@ -127,11 +134,21 @@ def _popularity(context: SetContext, items: Ints) -> Columns:
     found = {f"item_{name}": traits[..., column] for column, name in enumerate(TRAITS)}
     if (queries := context.population) is not None:
         index, floor = context.history.index, np.float32(1e-5)
-        found["current_popularity"] = np.log(popularity(index, queries, items) + floor)
-        if context.tables.profile.small_sets:
+        shares = np.log(popularity(index, queries, items) + floor)
+        found |= {"current_popularity": shares[..., :FAST_SCALES], "lasting_popularity": shares[..., FAST_SCALES:]}
+        if context.tables.profile.tastes:
             then = queries._replace(time=np.minimum(context.last + 1, queries.time))
             found["popularity_at_last_set"] = np.log(popularity(index, then, items)[..., 1:] + floor)
     return found
+
+
+def _lately(context: SetContext, items: Ints, usual: Floats) -> Columns:
+    """How far the latest cases of the last step depart from the `usual` chances after it."""
+    queries = context.queries if context.population is None else context.population
+    hits, cases, spans = traffic(context.history.index, context.sequences, queries, context.step(0), items)
+    lifts = _odds((hits + 2 * usual[..., None]) / (cases[:, None] + 2)) - _odds(usual)[..., None]
+    found = {"lately_cases": np.log1p(cases[:, 1:]), "traffic": np.log1p(np.maximum(spans, 0))[:, None]}
+    return found | {"lately_fast": lifts[..., 0], "lately_slow": lifts[..., 1]}
 
 
 def _received(context: SetContext, items: Ints) -> Columns:

@@ -51,10 +51,9 @@ class Encoder:
             (AGES - 1 + context.kinds) * (context.kinds > 0),
             _code(self.relations, context.queries.relation, _FIXED),
         ]
-        own, first = context.own, _FIXED + len(self.relations)
-        alone = np.where(own.sizes == 1, own.items[own.starts[:-1]], -1)
+        first = _FIXED + len(self.relations)
         for age in range(_LAST_STEPS):
-            contexts.append(_code(self.steps, context.back(alone, age, -1), first + age * len(self.steps)))
+            contexts.append(_code(self.steps, context.step(age), first + age * len(self.steps)))
         return Inputs(evidence.features, tokens.astype(np.uint16), np.stack(contexts, axis=1).astype(np.int32))
 
 

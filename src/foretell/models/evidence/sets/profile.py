@@ -13,6 +13,7 @@ from foretell.tasks.next_set.examples import SetCorpus, SetExamples
 _GIANT = 20  # times what three subjects in four stay within
 _LEAST_GIANT_SET = 100  # items
 _SMALL_SETS = 4  # items, on average
+_FEW_ITEMS = 48
 _SINGLE_ITEMS = 1.02
 _LONG_WAIT = 0.9  # a quantile of the waits between sets
 _ENDING_ITEMS, _ENDING_SHARE = 50, 0.15
@@ -33,6 +34,7 @@ class SetProfile:
     """Whether anyone has been in their own set."""
     by_age: bool
     """Whether the forecast follows the subjects' last sets most: they stand for the present where no clock does."""
+    items: int
     mean_size: float
     largest: int
     """The most items in one set."""
@@ -58,6 +60,7 @@ class SetProfile:
             replies=shared_clock and not two_kinds and not history.layout.undirected,
             loops=bool(np.any(subjects == items)),
             by_age=not shared_clock and not _has_endings(whole),
+            items=len(np.unique(items)),
             mean_size=float(whole.sizes.mean()),
             largest=int(whole.sizes.max()),
             habit=min(5 * (repeats + 0.2) / (float(later.sizes.sum()) + 1), 1.0),
@@ -68,6 +71,16 @@ class SetProfile:
     def small_sets(self) -> bool:
         """Whether sets are more like steps than like baskets, so that their exact order matters."""
         return self.mean_size < _SMALL_SETS
+
+    @property
+    def process(self) -> bool:
+        """Whether subjects take timed steps, of a few kinds."""
+        return self.shared_clock and self.small_sets and self.items <= _FEW_ITEMS
+
+    @property
+    def tastes(self) -> bool:
+        """Whether subjects pick a few items at a time from a catalogue."""
+        return self.item_streams and self.small_sets and self.items > _FEW_ITEMS
 
     @property
     def interrupted(self) -> bool:

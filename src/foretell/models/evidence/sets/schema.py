@@ -4,10 +4,13 @@ from functools import cache
 
 from foretell.graph.chains import SCALES
 from foretell.learning.features import RAW, Feature, FeatureSchema
+from foretell.models.evidence.sets import tastes, traffic
 from foretell.models.evidence.sets.candidates import DECAYS
 from foretell.models.evidence.sets.order import ORDERS
 from foretell.models.evidence.sets.profile import SetProfile
 from foretell.models.evidence.sets.tables import TRAITS
+
+FAST_SCALES = 2
 
 _PER_TABLE = ("from_last", "from_recent", "from_all", "strongest_last", "strongest")
 _PER_GIVEN = ("from_given", "squares_given", "strongest_given")
@@ -45,10 +48,17 @@ _GROUPS = {
     ),
     "shared clock": (
         *_named("habit", "time_since", "usual_gap"),
-        Feature("current_popularity", "popularity", (RAW,) * (SCALES + 1)),
+        Feature("current_popularity", "popularity", (RAW,) * FAST_SCALES),
         *_named("subject", "time_since_last_set", "time_since_recent_sets", "last_gap", "gap_before", "age"),
     ),
-    "timed steps": (Feature("popularity_at_last_set", "popularity", (RAW,) * SCALES),),
+    # Where there are few items, slow popularity would only tell the head the date, and be learned by heart.
+    "catalogue": (Feature("lasting_popularity", "popularity", (RAW,) * (SCALES + 1 - FAST_SCALES)),),
+    "process": (
+        *_named("order", "lately_fast", "lately_slow", "lately_cases"),
+        Feature("traffic", "subject", (RAW,) * len(traffic.DEPTHS)),
+    ),
+    "tastes": (Feature("taste", "link", (RAW,) * len(tastes.DECAYS)),),
+    "timed picks": (Feature("popularity_at_last_set", "popularity", (RAW,) * SCALES),),
     "dated": (Feature("calendar_now", "subject", (RAW,) * 4), Feature("calendar_of_last_set", "subject", (RAW,) * 4)),
     "replies": _named("received", "received_fast", "received_slow", "received_since", "received_lately"),
     "related": (
@@ -62,6 +72,7 @@ FEATURES = FeatureSchema(*(feature for group in _GROUPS.values() for feature in 
 
 RISING = (
     *("prior", "relation_popularity", "item_share", "follows_strongest_last", "follows_certainty", "received_since"),
+    *("lately_fast", "lately_slow"),
     *("implies_odds", "implies_all_given"),
     *(f"after_{order}" for order in (*ORDERS, "wait")),
     *(f"together_{name}" for name in _PER_GIVEN),
@@ -76,7 +87,10 @@ def features_for(profile: SetProfile) -> FeatureSchema:
         "several items": profile.largest > 1,
         "small sets": profile.small_sets,
         "shared clock": profile.shared_clock,
-        "timed steps": profile.shared_clock and profile.small_sets,
+        "catalogue": profile.shared_clock and not profile.process,
+        "process": profile.process,
+        "tastes": profile.tastes,
+        "timed picks": profile.shared_clock and profile.tastes,
         "dated": profile.dated,
         "replies": profile.replies,
         "related": profile.related,

@@ -23,13 +23,14 @@ def _head_serves_encoder(part: Any) -> bool:
 
 
 SETS = PartFormat(
-    revision=3,
+    revision=4,
     features=FEATURES.names,
     content=Record(
         statistics=Record(
             profile=Record(
                 **dict.fromkeys(_FLAGS, FLAG),
                 **dict.fromkeys(("mean_size", "habit", "long_wait"), _POSITIVE),
+                items=Whole(1),
                 largest=Whole(1),
             ),
             catalogue=ITEM_PRIOR,
@@ -37,6 +38,9 @@ SETS = PartFormat(
             items=Ids("i4", "items", below="entities").where(ascending),
             traits=Array("f4", "items+1", len(TRAITS)),
             links=Several(ITEM_LINKS, TABLES),
+            tastes=Record(
+                items=Ids("i4", "tasted", below="entities").where(ascending), weights=Array("f4", "tasted", "tasted")
+            ),
             successors=Record(
                 contexts=Ids("i8", "orders", below=2**62).where(ascending),
                 items=Ids("i4", "successors", below="entities"),

@@ -12,6 +12,7 @@ from foretell.graph.sets import Sequences, Sets
 from foretell.models.evidence.sets.candidates import IMPLIES, NEAR, TOGETHER
 from foretell.models.evidence.sets.order import Successors
 from foretell.models.evidence.sets.profile import SetProfile, evenness
+from foretell.models.evidence.sets.tastes import Tastes
 from foretell.tasks.next_set.links import ItemLinks, links, nearby, transitions
 from foretell.tasks.next_set.popularity import item_prior
 from foretell.tasks.next_set.protocol import ItemPrior
@@ -47,6 +48,7 @@ class SetStatistics:
     links: tuple[ItemLinks, ...]
     """From an item to those in the next set, of the same subjects, in the same set and in the sets around it; and the
     chance of those in the same set."""
+    tastes: Tastes
     successors: Successors
 
     @classmethod
@@ -83,7 +85,8 @@ class SetStatistics:
         if small:
             tables[NEAR] = _rescaled(nearby(sets, even / np.sqrt(sets.sizes)))
         traits = _traits(sets, even, recency, place, len(items) + 1, order, latest)
-        return cls(profile, catalogue, sizes, items, traits, tuple(tables), successors)
+        tastes = Tastes.of(starts, owned) if profile.tastes else Tastes.empty()
+        return cls(profile, catalogue, sizes, items, traits, tuple(tables), tastes, successors)
 
     def places(self, items: Ints) -> Ints:
         """Each item's row in `traits`."""
