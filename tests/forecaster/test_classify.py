@@ -149,3 +149,17 @@ def test_the_command_line_classifies_and_backtests(model, cli, tmp_path):
 def test_the_backtest_names_what_is_wrong(options, message):
     with pytest.raises(ft.ForetellError, match=message):
         ft.backtest(clubs(), task="classify", **options)
+
+
+@pytest.mark.parametrize(
+    ("count", "events", "share"), [(40, 2000, 0.5), (100, 20_000, 0.5), (300, 4000, 0.5), (300, 4000, 0.8)]
+)
+def test_labels_that_are_coin_flips_give_the_base_rate(count, events, share):
+    rng = np.random.default_rng(count)
+    calls = {"subject": rng.integers(500, size=events), "object": rng.integers(500, size=events), "time": range(events)}
+    model = ft.fit(pl.DataFrame(calls), tasks=["classify"])
+    nodes, sure = np.unique(calls["subject"])[:count].tolist(), []
+    for _ in range(4):
+        labels = dict(zip(nodes, np.where(rng.random(count) < share, "heads", "tails").tolist(), strict=True))
+        sure.append(model.classify(labels)["probability"].mean())
+    assert np.mean(sure) == pytest.approx(share, abs=0.04)

@@ -76,7 +76,7 @@ def test_two_kinds_of_entity_stay_apart():
 
 def test_a_model_without_embeddings_names_one_that_has_them():
     with pytest.raises(ft.ForetellError, match="transh"):
-        ft.fit(table([("a", "r", "b")]), "popularity").nearest("a")
+        ft.fit(table([("a", "r", "b")]), "popularity").embeddings()
 
 
 def test_the_command_line(cli, tmp_path):

@@ -56,7 +56,8 @@ def test_answers_are_those_of_python(models, data, name, options):
 def test_a_model_with_embeddings_lists_the_nearest(client_of, client):
     model = samples.fitted("transh", "facts")
     assert call(client_of(model), "nearest", name="quake1", k=3) == json.loads(model.nearest("quake1", 3).write_json())
-    call(client, "nearest", 404, name="g0m0")
+    assert len(call(client, "nearest", name="g0m0", k=2)) == 2
+    call(client, "embeddings", 404)
 
 
 def test_every_task_is_a_question():

@@ -1,21 +1,17 @@
-"""Questions about facts: whether one is true, which of the graph's own are doubtful, and which entities are alike."""
+"""Questions about facts: whether one is true, which of the graph's own are doubtful, and their embeddings."""
 
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
-from foretell.base.arrays import ranks_within
-from foretell.base.errors import ForetellError, blaming, choose, whole_number
-from foretell.base.threads import chunks
+from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.data.events import NAMES
-from foretell.data.rows import OPEN
 from foretell.forecaster.choices import listed
 from foretell.forecaster.fitted import FittedModel
 from foretell.forecaster.queries import echo, resolve
-from foretell.forecaster.questions import End, Names, Unknown
+from foretell.forecaster.questions import Names, Unknown
 from foretell.graph.lookup import have_happened
-from foretell.graph.ranking import DENSE_SCORES, Ranking, TopK, top_k
 from foretell.graph.triples import first_rows
 from foretell.tasks.check import verdicts_of
 from foretell.tasks.embeddings import Embeddings
@@ -107,39 +103,6 @@ class FactMethods(FittedModel):
                 side=pl.Series(np.where(known_ids["subject"].first_seen[ids] < np.inf, *NAMES[::2]))
             )
         return table.hstack(pl.DataFrame(values))
-
-    def nearest(self, name: Names, k: int = 10, *, relation: Any = None, side: End = "subject") -> pl.DataFrame:
-        """For one `name` or a list, the `k` other entities whose vectors are nearest, with their `distance`.
-
-        Args:
-            name: One entity or several.
-            relation: Measure within this relation's plane, which ignores what does not matter to it.
-            side: Which kind of entity is meant, where subjects and objects are separate kinds.
-        """
-        store, k = self.store, whole_number("k", k)
-        with blaming("name", choose("side", side, NAMES[::2])):
-            asked = resolve(store, None, {side: name, "relation": relation})
-            asked.require(side)
-        given, times, vectors = getattr(asked.rows, side), asked.rows.time, self._vectors()
-        planes = np.where((asked.rows.relation == OPEN) | (relation is None), -1, asked.rows.relation)
-        found = []
-        for chunk in chunks(len(given), max(DENSE_SCORES // len(vectors.entities), 1)):
-            scores = vectors.closeness(given[chunk], planes[chunk])
-            scores[:, store.history.known_ids[side].first_seen == np.inf] = -np.inf
-            scores[np.arange(len(scores)), given[chunk]] = -np.inf
-            top = top_k(Ranking.dense(scores), k, store.history.known_ids[side], times[chunk])
-            found.append(top._replace(query=top.query + chunk.start))
-        query, ids, closeness = TopK.joined(found)
-        return pl.DataFrame(
-            [
-                pl.Series("query", query),
-                pl.Series("rank", ranks_within(query)),
-                store.names(side, given[query]).alias("name"),
-                store.names(side, ids).alias("neighbour"),
-                pl.Series("distance", np.sqrt(-closeness, dtype=np.float64)),
-                *(column.alias("neighbour_label") for column in store.labels(side, ids)),
-            ]
-        )
 
     def _vectors(self) -> Embeddings:
         for part in self.parts.values():

@@ -24,6 +24,7 @@ from foretell.forecaster.explain import ExplainMethods
 from foretell.forecaster.facts import FactMethods
 from foretell.forecaster.fitting import fit_model, refit_stale, stale_parts
 from foretell.forecaster.logged import sparing_logged_events, version_of, with_logged_events
+from foretell.forecaster.nearest import NearestMethods
 from foretell.forecaster.next_set import NextSetMethods
 from foretell.forecaster.predict import PredictMethods
 from foretell.forecaster.questions import QUESTIONS
@@ -40,6 +41,7 @@ class Forecaster(
     TimingMethods,
     ExpectMethods,
     NextSetMethods,
+    NearestMethods,
     FactMethods,
     EffectMethods,
     ClassifyMethods,

@@ -1,6 +1,7 @@
 """What a model needs in order to answer `classify`. Labels come with the question, so whatever reads them is
 fitted then, and the model itself stays as it is."""
 
+import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,10 +9,12 @@ import numpy as np
 from foretell.base.arrays import Array, Floats, Ints
 from foretell.graph.history import History
 from foretell.learning.calibration import most_likely
-from foretell.learning.odds import log_softmax
+from foretell.learning.odds import log_softmax, sigmoid
 
 _LEARNED_FROM = 20_000  # labelled nodes at most; all labels still count as evidence
 _PRECISIONS = 3, 30, 300, 3000  # of the weights' prior, against one node's log-likelihood
+_CHECK_FOLDS = 3
+_CLEAR_GAIN = 4.0  # in held-out log-likelihood, at which evidence is as likely to be real as chance
 _TUNED_ON = 30, 2000  # nodes, at least and at most
 
 
@@ -28,9 +31,20 @@ class NodeLabels(NamedTuple):
         """[class]: the share of the labels, smoothed so that none is 0."""
         return (np.bincount(self.classes, minlength=self.count) + 1) / (len(self.classes) + self.count)
 
+    def base_rates(self) -> Floats:
+        """[class]: `shares`, drawn towards equal ones as far as chance could have made the difference."""
+        counts, total = np.bincount(self.classes, minlength=self.count).tolist(), len(self.classes)
+        unequal = sum(math.lgamma(n + 1) for n in counts) + math.lgamma(self.count) - math.lgamma(total + self.count)
+        weight = sigmoid(np.array(unequal + total * math.log(self.count)))
+        return weight * self.shares() + (1 - weight) / self.count
+
     def folds(self, count: int, seed: int, most: int = _LEARNED_FROM) -> list[tuple["NodeLabels", "NodeLabels"]]:
-        """(shown, hidden) pairs that hide up to `most` nodes in all. A node is an example only while it is hidden."""
+        """(shown, hidden) pairs that hide up to `most` nodes in all. A node is an example only while it is hidden.
+
+        Each fold has its share of each class. Otherwise a class's scarcity among the shown would give the hidden away.
+        """
         order = np.random.default_rng(seed).permutation(len(self.nodes))[: min(most, _LEARNED_FROM)]
+        order = order[np.argsort(self.classes[order], kind="stable")]
         fold = np.full(len(self.nodes), -1)
         fold[order] = np.arange(len(order)) % count
         return [(self.take(fold != i), self.take(fold == i)) for i in range(min(count, len(order)))]
@@ -58,20 +72,28 @@ class LinearClassifier(NamedTuple):
 
     @classmethod
     def fit(cls, evidence: Floats, features: Floats, truth: Ints, prior: Floats) -> "LinearClassifier":
-        """Cross-validation says how far to shrink the weights. With few nodes, `shared` stays near `prior`."""
+        """Cross-validation says how far to shrink the weights, and whether they beat the base rates at all.
+
+        With few nodes, `shared` stays near `prior`.
+        """
         if len(truth) < _TUNED_ON[0]:
             return cls._likeliest(evidence, features, truth, prior, _PRECISIONS[0])
         sample = np.arange(0, len(truth), -(-len(truth) // _TUNED_ON[1]))
+        sample = sample[np.argsort(truth[sample], kind="stable")]
+        labels = NodeLabels(sample, truth, evidence.shape[1])
 
         def held_out(precision: float) -> float:
             total = 0.0
-            for test in np.array_split(sample, 3):
+            for test in (sample[fold::_CHECK_FOLDS] for fold in range(_CHECK_FOLDS)):
                 rest = np.setdiff1d(sample, test)
                 layer = cls._likeliest(evidence[rest], features[rest], truth[rest], 0 * prior, precision)
                 total += layer(evidence[test], features[test])[np.arange(len(test)), truth[test]].sum()
             return total
 
-        return cls._likeliest(evidence, features, truth, 0 * prior, max(_PRECISIONS, key=held_out))
+        fit, precision = max((held_out(precision), precision) for precision in _PRECISIONS)
+        real = np.float32(sigmoid(fit - np.log(labels.shares())[truth[sample]].sum() - _CLEAR_GAIN))
+        shared, own, bias = cls._likeliest(evidence, features, truth, 0 * prior, precision)
+        return cls(real * shared, real * own, real * bias + (1 - real) * np.log(labels.base_rates(), dtype=np.float32))
 
     @classmethod
     def _likeliest(

@@ -14,6 +14,7 @@ _GIANT = 20  # times what three subjects in four stay within
 _LEAST_GIANT_SET = 100  # items
 _SMALL_SETS = 4  # items, on average
 _FEW_ITEMS = 48
+_STEPS = 1.2  # items in a set, on average
 _SINGLE_ITEMS = 1.02
 _LONG_WAIT = 0.9  # a quantile of the waits between sets
 _ENDING_ITEMS, _ENDING_SHARE = 50, 0.15
@@ -75,7 +76,7 @@ class SetProfile:
     @property
     def process(self) -> bool:
         """Whether subjects take timed steps, of a few kinds."""
-        return self.shared_clock and self.small_sets and self.items <= _FEW_ITEMS
+        return self.shared_clock and self.mean_size < _STEPS and self.items <= _FEW_ITEMS
 
     @property
     def tastes(self) -> bool:

@@ -28,10 +28,14 @@ _GROUPS = {
     "all": (
         Feature("decayed_share", "habit", (RAW,) * len(DECAYS)),
         *_named("habit", "count", "had_it", "repeats", "latest", "previous", "first", "share_since_first", "prior"),
+        *_named("popularity", "relation_popularity"),
+        *_named("subject", "sets", "distinct_items", "variety"),
+    ),
+    # A process has so few items that their statistics would only tell the head the date, for it to learn by heart.
+    "catalogue": (
         *_links("follows", (*_PER_TABLE, "certainty")),
         *_links("alike"),
-        *_named("popularity", "relation_popularity", *(f"item_{name}" for name in TRAITS)),
-        *_named("subject", "sets", "distinct_items", "variety"),
+        *_named("popularity", *(f"item_{name}" for name in TRAITS)),
         *_named("subject", "last_share", "recent_share", "last_lateness", "recent_lateness"),
     ),
     "several items": (
@@ -41,24 +45,20 @@ _GROUPS = {
         *_links("alike", _PER_GIVEN),
         *_links("implies", ("from_given", "all_given", "odds")),
     ),
-    "small sets": (
-        *_links("near"),
-        *_named("order", *(f"after_{order}" for order in ORDERS), "after_wait"),
-        *_named("order", *(f"cases_{order}" for order in ORDERS), "cases_wait"),
-    ),
+    "small sets": _named("order", *(f"after_{order}" for order in (*ORDERS, "wait"))),
+    "small sets from a catalogue": (*_links("near"), *_named("order", *(f"cases_{n}" for n in (*ORDERS, "wait")))),
     "shared clock": (
         *_named("habit", "time_since", "usual_gap"),
         Feature("current_popularity", "popularity", (RAW,) * FAST_SCALES),
         *_named("subject", "time_since_last_set", "time_since_recent_sets", "last_gap", "gap_before", "age"),
     ),
-    # Where there are few items, slow popularity would only tell the head the date, and be learned by heart.
-    "catalogue": (Feature("lasting_popularity", "popularity", (RAW,) * (SCALES + 1 - FAST_SCALES)),),
+    "timed catalogue": (Feature("lasting_popularity", "popularity", (RAW,) * (SCALES + 1 - FAST_SCALES)),),
     "process": (
         *_named("order", "lately_fast", "lately_slow", "lately_cases"),
         Feature("traffic", "subject", (RAW,) * len(traffic.DEPTHS)),
     ),
     "tastes": (Feature("taste", "link", (RAW,) * len(tastes.DECAYS)),),
-    "timed picks": (Feature("popularity_at_last_set", "popularity", (RAW,) * SCALES),),
+    "timed tastes": (Feature("popularity_at_last_set", "popularity", (RAW,) * SCALES),),
     "dated": (Feature("calendar_now", "subject", (RAW,) * 4), Feature("calendar_of_last_set", "subject", (RAW,) * 4)),
     "replies": _named("received", "received_fast", "received_slow", "received_since", "received_lately"),
     "related": (
@@ -87,10 +87,12 @@ def features_for(profile: SetProfile) -> FeatureSchema:
         "several items": profile.largest > 1,
         "small sets": profile.small_sets,
         "shared clock": profile.shared_clock,
-        "catalogue": profile.shared_clock and not profile.process,
+        "catalogue": not profile.process,
+        "small sets from a catalogue": profile.small_sets and not profile.process,
+        "timed catalogue": profile.shared_clock and not profile.process,
         "process": profile.process,
         "tastes": profile.tastes,
-        "timed picks": profile.shared_clock and profile.tastes,
+        "timed tastes": profile.shared_clock and profile.tastes,
         "dated": profile.dated,
         "replies": profile.replies,
         "related": profile.related,
