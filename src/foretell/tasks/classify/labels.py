@@ -13,7 +13,7 @@ from foretell.learning.odds import log_softmax, sigmoid
 
 _LEARNED_FROM = 20_000  # labelled nodes at most; all labels still count as evidence
 _PRECISIONS = 3, 30, 300, 3000  # of the weights' prior, against one node's log-likelihood
-_CHECK_FOLDS = 3
+_CHECKED_FROM, _CHECK_FOLDS = 12, 3  # nodes, and their folds
 _CLEAR_GAIN = 4.0  # in held-out log-likelihood, at which evidence is as likely to be real as chance
 _TUNED_ON = 30, 2000  # nodes, at least and at most
 
@@ -76,8 +76,9 @@ class LinearClassifier(NamedTuple):
 
         With few nodes, `shared` stays near `prior`.
         """
-        if len(truth) < _TUNED_ON[0]:
+        if len(truth) < _CHECKED_FROM:
             return cls._likeliest(evidence, features, truth, prior, _PRECISIONS[0])
+        precisions, prior = (_PRECISIONS[:1], prior) if len(truth) < _TUNED_ON[0] else (_PRECISIONS, 0 * prior)
         sample = np.arange(0, len(truth), -(-len(truth) // _TUNED_ON[1]))
         sample = sample[np.argsort(truth[sample], kind="stable")]
         labels = NodeLabels(sample, truth, evidence.shape[1])
@@ -86,13 +87,15 @@ class LinearClassifier(NamedTuple):
             total = 0.0
             for test in (sample[fold::_CHECK_FOLDS] for fold in range(_CHECK_FOLDS)):
                 rest = np.setdiff1d(sample, test)
-                layer = cls._likeliest(evidence[rest], features[rest], truth[rest], 0 * prior, precision)
+                layer = cls._likeliest(evidence[rest], features[rest], truth[rest], prior, precision)
                 total += layer(evidence[test], features[test])[np.arange(len(test)), truth[test]].sum()
             return total
 
-        fit, precision = max((held_out(precision), precision) for precision in _PRECISIONS)
-        real = np.float32(sigmoid(fit - np.log(labels.shares())[truth[sample]].sum() - _CLEAR_GAIN))
-        shared, own, bias = cls._likeliest(evidence, features, truth, 0 * prior, precision)
+        fit, precision = max((held_out(precision), precision) for precision in precisions)
+        # Two linked nodes each vote for the other, so one coincidence gains twice.
+        gain = (fit - np.log(labels.shares())[truth[sample]].sum()) / 2
+        real = np.float32(sigmoid(gain - np.interp(len(truth), (_CHECKED_FROM, 40), (0, _CLEAR_GAIN))))
+        shared, own, bias = cls._likeliest(evidence, features, truth, prior, precision)
         return cls(real * shared, real * own, real * bias + (1 - real) * np.log(labels.base_rates(), dtype=np.float32))
 
     @classmethod
