@@ -210,6 +210,10 @@ def _timing(context: SetContext) -> Columns:
     first = np.where(own.lengths > 0, np.append(own.last, 0)[own.bounds[1:] - 1], last)
     gaps = {"last_gap": last - second, "gap_before": second - context.back(own.last, 2, second), "age": last - first}
     found = {name: np.log1p(gap) for name, gap in gaps.items()}
+    profile = context.tables.profile
+    for name in gaps if profile.process else ():  # a ramp for each stretch lets the head tell 5 days from 7
+        knots = np.log1p(profile.ages if name == "age" else profile.gaps)
+        found[f"{name}_ramps"] = np.clip((found[name][:, None] - knots[:-1]) / (np.diff(knots) + 1e-6), 0, 1)
     if (calendar := context.history.calendar) is not None:
         for name, ticks in (("calendar_now", context.moments), ("calendar_of_last_set", last)):
             days = local_days(calendar, ticks)[:, None]

@@ -8,7 +8,10 @@ import numpy as np
 from foretell.base.arrays import Floats, Ints, paired
 from foretell.data.rows import OPEN
 from foretell.graph.history import History
+from foretell.graph.sets import participants
 from foretell.tasks.next_set.examples import SetCorpus, SetExamples
+
+RAMPS = 6
 
 _GIANT = 20  # times what three subjects in four stay within
 _LEAST_GIANT_SET = 100  # items
@@ -43,6 +46,10 @@ class SetProfile:
     """The weight of a subject's own items before the head, from 1 down to nearly 0 where nothing repeats."""
     long_wait: float
     """In ticks. Few sets come later than this after the one before, so the head takes a longer wait as this long."""
+    gaps: Floats
+    """[RAMPS + 1] evenly spaced quantiles of those waits."""
+    ages: Floats
+    """And of the times from a subject's first set to a later one."""
 
     @classmethod
     def of(cls, history: History, corpus: SetCorpus) -> Self:
@@ -52,7 +59,9 @@ class SetProfile:
         two_kinds = bool(np.isin(items, corpus.owners.subject).mean() < 0.02)
         repeats = len(items) - len(np.unique(paired(subjects, items)))
         later = whole.take(whole.previous > -np.inf)
-        waits = later.queries.time - later.previous
+        waits = np.append(np.maximum(later.queries.time - later.previous, 0), 1)
+        ages = whole.queries.time - participants(history).subjects.first_seen[whole.queries.subject]
+        levels = np.linspace(0, 1, RAMPS + 1)
         return cls(
             shared_clock,
             dated=shared_clock and history.calendar is not None,
@@ -65,7 +74,9 @@ class SetProfile:
             mean_size=float(whole.sizes.mean()),
             largest=int(whole.sizes.max()),
             habit=min(5 * (repeats + 0.2) / (float(later.sizes.sum()) + 1), 1.0),
-            long_wait=max(float(np.quantile(waits, _LONG_WAIT)), 1.0) if len(waits) else 1.0,
+            long_wait=max(float(np.quantile(waits, _LONG_WAIT)), 1.0),
+            gaps=np.quantile(waits, levels),
+            ages=np.quantile(np.append(ages[ages > 0], 1), levels),
         )
 
     @property

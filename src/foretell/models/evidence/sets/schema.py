@@ -7,7 +7,7 @@ from foretell.learning.features import RAW, Feature, FeatureSchema
 from foretell.models.evidence.sets import tastes, traffic
 from foretell.models.evidence.sets.candidates import DECAYS
 from foretell.models.evidence.sets.order import ORDERS
-from foretell.models.evidence.sets.profile import SetProfile
+from foretell.models.evidence.sets.profile import RAMPS, SetProfile
 from foretell.models.evidence.sets.tables import TRAITS
 
 FAST_SCALES = 2
@@ -56,6 +56,7 @@ _GROUPS = {
     "process": (
         *_named("order", "lately_fast", "lately_slow", "lately_cases"),
         Feature("traffic", "subject", (RAW,) * len(traffic.DEPTHS)),
+        *(Feature(f"{name}_ramps", "subject", (RAW,) * RAMPS) for name in ("last_gap", "gap_before", "age")),
     ),
     "tastes": (Feature("taste", "link", (RAW,) * len(tastes.DECAYS)),),
     "timed tastes": (Feature("popularity_at_last_set", "popularity", (RAW,) * SCALES),),

@@ -6,6 +6,7 @@ from foretell.base.stored import FINITE, FLAG, Array, Ids, Offsets, PartFormat, 
 from foretell.models.evidence.sets.candidates import TABLES
 from foretell.models.evidence.sets.context import KINDS
 from foretell.models.evidence.sets.inclusion import FACTORS
+from foretell.models.evidence.sets.profile import RAMPS
 from foretell.models.evidence.sets.schema import FEATURES, features_for
 from foretell.models.evidence.sets.tables import TRAITS
 from foretell.tasks.stored import ITEM_LINKS, ITEM_PRIOR, head
@@ -32,6 +33,7 @@ SETS = PartFormat(
                 **dict.fromkeys(("mean_size", "habit", "long_wait"), _POSITIVE),
                 items=Whole(1),
                 largest=Whole(1),
+                **dict.fromkeys(("gaps", "ages"), Array("f8", RAMPS + 1)),
             ),
             catalogue=ITEM_PRIOR,
             sizes=Array("f8", "segments"),

@@ -88,7 +88,7 @@ def fit_inclusion_head(
     drawn = map(with_line, chain(first, chain.from_iterable(earlier)))
     scaler, examples = gather_examples(lambda pack: map(pack, drawn), count, pilot)
     shape = HeadShape(lines.shape[1] - 1, encoder.tokens, encoder.contexts, 1, settings.width, LEAD)
-    passes = settings.passes * (1 if profile.shared_clock else 2)
+    passes = settings.passes * (3 if profile.process else 1 if profile.shared_clock else 2)
     schedule = Schedule(passes, batch=128, decay=0.5, table_decay=2, least_steps=int(np.clip(count // 4, 100, 300)))
     if count < _LITTLE:
         # Folds are runs of queries, and no set may be in two.
