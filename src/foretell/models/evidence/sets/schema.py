@@ -73,7 +73,6 @@ FEATURES = FeatureSchema(*(feature for group in _GROUPS.values() for feature in 
 
 RISING = (
     *("prior", "relation_popularity", "item_share", "follows_strongest_last", "follows_certainty", "received_since"),
-    *("lately_fast", "lately_slow"),
     *("implies_odds", "implies_all_given"),
     *(f"after_{order}" for order in (*ORDERS, "wait")),
     *(f"together_{name}" for name in _PER_GIVEN),

@@ -34,7 +34,7 @@ _ROWS = 40  # of each query that the head trains on
 _LEAST_QUERIES = 40  # with fewer, plain smoothed counts forecast better than a head
 _CHUNK = 128
 _CALIBRATED = 4000  # queries
-_LITTLE = 4000  # queries; with fewer, several heads are trained on folds
+_LITTLE = 4000  # queries of full width; with fewer rows, several heads are trained on folds
 _MEMBERS = 4
 _PARTIAL = 0.3  # queries about the rest of a set, for each about a whole one. On little data there are more
 
@@ -90,7 +90,7 @@ def fit_inclusion_head(
     shape = HeadShape(lines.shape[1] - 1, encoder.tokens, encoder.contexts, 1, settings.width, LEAD)
     passes = settings.passes * (3 if profile.process else 1 if profile.shared_clock else 2)
     schedule = Schedule(passes, batch=128, decay=0.5, table_decay=2, least_steps=int(np.clip(count // 4, 100, 300)))
-    if count < _LITTLE:
+    if count * width < _LITTLE * _ROWS:
         # Folds are runs of queries, and no set may be in two.
         origins = np.concatenate([work.origins for _, fold in work_by_fold[::-1] for work in fold])
         examples = _take(examples, np.argsort(origins, kind="stable"))
