@@ -138,7 +138,7 @@ def test_the_rest_of_a_basket_follows_the_baskets_that_hold_the_given_items(cloc
     assert chances(model, containing="tea")["jam"] == pytest.approx(2 / 3, abs=0.1)
     assert chances(model, containing="nuts", subject="c3")["limes"] > 0.85
     rest = chances(model, containing=["tea", "jam"])
-    assert rest.pop("scones") == pytest.approx(0.5, abs=0.12)
+    assert 0.3 < rest.pop("scones") < 0.7  # the limit that the model's page states for several given items
     assert sorted(rest) == ["beer", "crisps", "limes", "nuts"]
     assert max(rest.values()) < 0.05
     assert model.next_set(containing=["nuts", "nuts"])["expected_size"][0] == pytest.approx(3, abs=0.25)

@@ -28,14 +28,14 @@ _GROUPS = {
     "all": (
         Feature("decayed_share", "habit", (RAW,) * len(DECAYS)),
         *_named("habit", "count", "had_it", "repeats", "latest", "previous", "first", "share_since_first", "prior"),
-        *_named("popularity", "relation_popularity"),
+        *_named("popularity", "relation_popularity", "item_share"),
         *_named("subject", "sets", "distinct_items", "variety"),
     ),
     # A process has so few items that their statistics would only tell the head the date, for it to learn by heart.
     "catalogue": (
         *_links("follows", (*_PER_TABLE, "certainty")),
         *_links("alike"),
-        *_named("popularity", *(f"item_{name}" for name in TRAITS)),
+        *_named("popularity", *(f"item_{name}" for name in TRAITS if name != "share")),
         *_named("subject", "last_share", "recent_share", "last_lateness", "recent_lateness"),
     ),
     "several items": (
