@@ -129,13 +129,14 @@ class Vocabulary:
         return self.labels.get(which) or self.names[which]
 
     def search(self, text: str, among: Bools, k: int) -> list[int]:
-        """Ids whose name or label holds `text`, whatever the case; failing that, those spelled like it."""
+        """Ids whose name or label holds every word of `text`, in any case; failing that, those spelled like it."""
         table = self._words()
         table = table.filter(np.pad(among, (0, len(self) - len(among)))[table["id"].to_numpy()])
         word, wanted = pl.col("word"), text.strip().lower().replace("_", " ")[:200]
-        holding = table.filter(word.str.contains(wanted, literal=True))
+        holding = table.filter(word.str.contains(part, literal=True) for part in wanted.split() or [""])
         if holding.height:
-            best = holding.sort(~word.str.starts_with(wanted), word.str.len_chars(), "id")
+            apart = ~word.str.contains(wanted, literal=True)
+            best = holding.sort(~word.str.starts_with(wanted), apart, word.str.len_chars(), "id")
             return best["id"].unique(maintain_order=True).head(k).to_list()
         # difflib is slow, so it sees only the words that share most letter pairs with the text.
         pairs = list({wanted[i : i + 2] for i in range(len(wanted) - 1)} or {wanted})

@@ -72,7 +72,12 @@ class _CaseWriter:
         self.store, self.graph, self.question = store, resolved.graph, resolved.question
 
     def entity(self, entity: int) -> str:
-        return self.store.entities.display(entity) if entity >= 0 else "…"
+        """Its label, and its name too where others share the label."""
+        if entity < 0:
+            return "…"
+        names = self.store.entities
+        label = names.display(entity)
+        return label if names.find(label, names.kinds[entity]) == entity else f"{label} ({names.names[entity]})"
 
     def step(self, directed: int, entity: int) -> Step:
         relation, backwards = self.graph.meanings.stated(directed)

@@ -14,7 +14,7 @@ from foretell.forecaster.queries import ResolvedQueries, as_series, resolve_name
 from foretell.forecaster.questions import Unknown
 from foretell.forecaster.store import EventStore
 from foretell.tasks.effects.graph import CaseGraph, Cause
-from foretell.tasks.effects.meanings import RelationNames, normalised_name, special_relations
+from foretell.tasks.effects.meanings import RelationNames, SpecialRelations, normalised_name, special_relations
 from foretell.tasks.effects.question import MAX_PROPERTIES, EffectQuery, usual_properties
 
 MAX_FACTS = 10_000
@@ -26,13 +26,17 @@ class ResolvedCause(NamedTuple):
     question: EffectQuery
 
 
-def case_graph(store: EventStore, names: RelationNames, before: float = np.inf) -> CaseGraph:
-    """The graph as of a time. Meanings are read anew after an update, which may bring a relation such as P279."""
+def meanings_of(store: EventStore, names: RelationNames) -> SpecialRelations:
+    """They are read anew after an update, which may bring a relation such as P279."""
     history = store.history
-    meanings = history.view(
+    return history.view(
         "meanings", lambda *_: special_relations(store.relations, names, history.inverse_bit), names, history.sizes
     )
-    return CaseGraph.of(history, meanings, before)
+
+
+def case_graph(store: EventStore, names: RelationNames, before: float = np.inf) -> CaseGraph:
+    """The graph as of a time."""
+    return CaseGraph.of(store.history, meanings_of(store, names), before)
 
 
 def each_cause(causes: Any, relation: Any, time: Any) -> list[tuple[Any, Any, Any]]:

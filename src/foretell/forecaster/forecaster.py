@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,8 @@ from foretell.forecaster.questions import QUESTIONS
 from foretell.forecaster.saving import load_model, save_model
 from foretell.forecaster.timing import TimingMethods
 from foretell.forecaster.upkeep import UpkeepMethods
+from foretell.forecaster.wording import source_sentence
+from foretell.results.page import Page
 from foretell.storage.archive import Place, is_path
 from foretell.storage.writer import sole_writer
 
@@ -91,7 +94,12 @@ def _beside_changes(question: Callable[..., Any]) -> Callable[..., Any]:
     def ask(self: Forecaster, *arguments: Any, **options: Any) -> Any:
         refuse_forked()
         with self.lock.shared():
-            return question(self, *arguments, **options)
+            answer = question(self, *arguments, **options)
+            return (
+                replace(answer, source=source_sentence(self.store, self.name, self.training.until))
+                if isinstance(answer, Page)
+                else answer
+            )
 
     return ask
 

@@ -9,7 +9,7 @@ import numpy as np
 from foretell.base.arrays import Ints
 from foretell.data.rows import OPEN, TIMELESS
 from foretell.forecaster.store import EventStore
-from foretell.forecaster.wording import Spoken, event_noun, marked, rule_sentence, spoken_event
+from foretell.forecaster.wording import Spoken, event_noun, marked, rule_sentence, said, spoken_event
 from foretell.graph.directed import backward, forward
 from foretell.graph.lookup import count_events
 from foretell.graph.sets import sequences
@@ -28,9 +28,9 @@ def fact_sentence(store: EventStore, reason: Reason, names: Spoken) -> str:
     def spelled(kind: str, value: float) -> str:
         match kind:
             case "entity":
-                return store.entities.display(int(value))
+                return said(store, "subject", int(value))
             case "relation":
-                return f"“{store.relations.display(int(value))}”" if store.has_relations else "a link"
+                return f"“{said(store, 'relation', int(value))}”" if store.has_relations else "a link"
             case "share":
                 return f"{value:.0%}" if value >= 0.095 else f"{value:.1%}"
             case "times":
@@ -158,7 +158,7 @@ class ReasonSentences:
     def _paths(self) -> str:
         first = self.store.history.rows.take(np.array(self.account.walks)[:, 0])
         vias = (first.subject + first.object - self.forecast.query.subject[0]).tolist()
-        through = _listed([marked(self.store.entities.display(via)) for via in vias])
+        through = _listed([marked(said(self.store, "subject", via)) for via in vias])
         return f"{self._subject} and {self._object} are linked through {through}."
 
     def _activity(self) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from foretell.data.rows import OPEN, Rows, Side
 from foretell.forecaster.store import EventStore
+from foretell.results.text import cell, isolated
 from foretell.tasks.when.follow_ups import FollowUpRules
 
 
@@ -18,6 +19,11 @@ class Spoken(NamedTuple):
     object: str
 
 
+def said(store: EventStore, side: Side, which: int) -> str:
+    """One name or its label, as it stands in a sentence."""
+    return isolated(store.vocabulary(side)[0].display(which))
+
+
 def spoken(store: EventStore, triple: Rows, asked: Mapping[str, list[str | None]] | None = None) -> Spoken:
     """A part without history keeps the name `asked`."""
 
@@ -25,7 +31,7 @@ def spoken(store: EventStore, triple: Rows, asked: Mapping[str, list[str | None]
         which = int(getattr(triple, side)[0])
         if which == OPEN or not store.has(side):
             return ""
-        return store.vocabulary(side)[0].display(which) if which >= 0 else (asked and asked[side][0]) or "someone new"
+        return said(store, side, which) if which >= 0 else isolated((asked and asked[side][0]) or "someone new")
 
     return Spoken(name("subject"), name("relation"), name("object"))
 
@@ -62,7 +68,7 @@ def rule_sentence(store: EventStore, rules: FollowUpRules, rule: int) -> str:
     """The same words wherever a rule is shown."""
     ends = ["X" * store.has("subject"), "Y" * store.has("object")]
     first, then = (
-        event_noun(store, Spoken(subject, store.relations.display(relation) if store.has_relations else "", other))
+        event_noun(store, Spoken(subject, said(store, "relation", relation) if store.has_relations else "", other))
         for relation, (subject, other) in (
             (int(rules.first[rule]), ends),
             (int(rules.then[rule]), ends[::-1] if rules.reverse[rule] else ends),
@@ -71,3 +77,16 @@ def rule_sentence(store: EventStore, rules: FollowUpRules, rule: int) -> str:
     then = "another" if then == first and not store.has_relations else then
     within = store.clock.words(float(rules.within[rule]))
     return f"After {first}, {then} follows within {within} in {rules.share[rule]:.0%} of cases."
+
+
+def source_sentence(store: EventStore, model: str, fitted_until: float) -> str:
+    """Which model an answer comes from, and from what record."""
+    history = store.history
+    opening = f"From Foretell's {model} model, whose record has {len(history):,}"
+    if history.kind in ("facts", "sequences"):
+        return f"{opening} {'facts' if history.kind == 'facts' else 'events'}."
+    first, latest, fitted = (
+        cell(time, "time") for time in store.clock.times(np.array([history.first, history.latest, fitted_until]))
+    )
+    caution = f"It was fitted on those up to {fitted}, so only answers as of a later time are true forecasts."
+    return f"{opening} events from {first} to {latest}. {caution}"

@@ -1,5 +1,6 @@
 """`Cases`: an answer of `effects` with the past cases and the paths behind it, as tables, text and a page."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -28,6 +29,10 @@ class Step(NamedTuple):
     @property
     def words(self) -> str:
         return "^" * self.backwards + self.relation
+
+    @property
+    def phrase(self) -> str:
+        return f"{text.isolated(self.words)}: {text.isolated(self.entity)}"
 
 
 class Walk(NamedTuple):
@@ -93,12 +98,13 @@ class Cases(Page):
 
     @property
     def title(self) -> str:
-        return f"Effects of {self.cause}"
+        return f"Effects of {text.isolated(self.cause)}"
 
     @property
     def summary(self) -> str:
-        facts = "; ".join(f"{fact.words}: {fact.entity}" for fact in self.facts)
-        return f"Through {self.link}" + (f", from a cause with {facts}." if facts else ".")
+        facts = "; ".join(fact.phrase for fact in self.facts)
+        supposed = f"This supposes an effect through {self.link}, and gives the chances of its properties."
+        return f"{supposed} It does not say whether there is one." + f" The cause has {facts}." * bool(facts)
 
     def __rich__(self) -> RenderableType:
         paths = _readable(self.paths[self._strongest_paths()]).drop("rank", "hits", "walks", strict=False)
@@ -110,16 +116,17 @@ class Cases(Page):
 
     def to_html(self) -> str:
         answer, paths = _readable(self.answer), _readable(self.paths)
-        sections = []
+        chances, sections = pl.Series("probability", map(text.percent, answer["probability"]), pl.String), []
         for relation in self.answer["relation"].unique(maintain_order=True):
             rows = (self.answer["relation"] == relation).arg_true().to_list()
             own = [number for number, walk in enumerate(self.walks) if rows[0] <= walk.row <= rows[-1]]
             drawn = [number for number in self._strongest_paths() if number in own]
             sections.append(
                 {
-                    "name": answer["relation"][rows[0]],
-                    "best": answer["object"][rows[0]],
-                    "answer": answer[rows].drop("relation"),
+                    "relation": relation,
+                    "name": text.isolated(answer["relation"][rows[0]]),
+                    "best": text.isolated(answer["object"][rows[0]]),
+                    "answer": answer[rows].drop("relation").with_columns(chances[rows]),
                     "answer_paths": [[n for n in own if self.walks[n].row == row] for row in rows],
                     "forward": self._prediction_network([n for n in drawn if self.walks[n].fact is None], answer),
                     "back": self._refinement_network([n for n in drawn if self.walks[n].fact is not None]),
@@ -129,7 +136,7 @@ class Cases(Page):
             )
         numbers = [[len(self.walks) + case] for case in range(self.cases.height)]
         values = {"cases": _readable(self.cases), "numbers": numbers, "network": self._case_network()}
-        return render("cases.html", title=self.title, shown=self, sections=sections, **values)
+        return render("cases.html", title=self.title, source=self.source, shown=self, sections=sections, **values)
 
     def _strongest_paths(self) -> list[int]:
         """The numbers of the strongest few paths of each property's best values."""
@@ -156,7 +163,7 @@ class Cases(Page):
         drawing = _Drawing(Node("cause", self.cause, 0, True))
         for number in numbers:
             walk = self.walks[number]
-            label = f"{text.percent(answer['probability'][walk.row])} {answer['object'][walk.row]}"
+            label = f"{text.percent(answer['probability'][walk.row])} {text.isolated(answer['object'][walk.row])}"
             drawing.follow(drawing.first, walk, Node(("value", walk.row), label, 4, True), number)
         return drawing.draw("Paths from the cause to the values") if numbers else None
 
@@ -167,7 +174,7 @@ class Cases(Page):
             walk = self.walks[number]
             assert walk.fact is not None
             value = Node(("value", walk.row), walk.steps[0].entity, 0, True)
-            fact = Node(walk.fact, f"{walk.fact.relation}: {walk.fact.entity}", 4)
+            fact = Node(walk.fact, walk.fact.phrase, 4)
             drawing.follow(value, walk._replace(steps=walk.steps[1:]), fact, number)
         return drawing.draw("Paths from the values back to the cause's facts") if numbers else None
 
@@ -204,11 +211,14 @@ class _Drawing:
 def _readable(frame: pl.DataFrame) -> pl.DataFrame:
     """With labels in place of codes and lists as text, and without the columns that say nothing."""
     frame = text.with_labels(frame)
-    pair = pl.concat_str(pl.element().struct.unnest(), separator=": ")
+
+    def listed(name: str, separator: str, words: Callable[[Any], str] = text.isolated) -> pl.Expr:
+        return pl.col(name).map_elements(lambda items: separator.join(map(words, items)), pl.String)
+
     joined = {
-        "outcome": pl.col("outcome").list.eval(pair).list.join("; "),
-        "shared": pl.col("shared").list.join(", "),
-        "via": pl.col("via").list.join(" › "),
+        "outcome": listed("outcome", "; ", lambda pair: ": ".join(map(text.isolated, pair.values()))),
+        "shared": listed("shared", ", "),
+        "via": listed("via", " › "),
         "hits": pl.col("hits").round().cast(pl.Int64),
         "walks": pl.col("walks").round().cast(pl.Int64),
     }

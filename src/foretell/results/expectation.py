@@ -85,7 +85,8 @@ class Expectation(Plot):
     def to_html(self) -> str:
         from foretell.results import plots
 
-        return render("expectation.html", title=self.title, expectation=self, figure=plots.svg(self.figure()))
+        figure = plots.svg(self.figure())
+        return render("expectation.html", title=self.title, source=self.source, expectation=self, figure=figure)
 
     @property
     def _rows(self) -> list[int]:

@@ -83,11 +83,14 @@ class Explanation(Page):
         figure = plots.svg(plots.evidence_over_time(timed, self.time)) if timed.height else None
         numbers = [[row] for row in range(events.height)]
         values = {"events": events, "numbers": numbers, "figure": figure, "network": self._network()}
-        return render("explanation.html", title=self.title, explanation=self, **values)
+        return render("explanation.html", title=self.title, source=self.source, explanation=self, **values)
 
     def _shown_events(self) -> pl.DataFrame:
-        """With labels in place of codes, and without columns that say nothing."""
+        """With labels in place of codes, and without columns that say nothing. A file has no folder here."""
         events = text.with_labels(self.events)
+        if "file" in events:  # a row's number means nothing without its file
+            file = pl.col("file").cast(pl.String).str.replace(r"^.*[/\\]", "")
+            events = events.with_columns(file, row=pl.when(file.is_not_null()).then("row"))
         empty = [name for name in events.columns if events[name].is_null().all()]
         single = ["file"] if "file" in events and events["file"].n_unique() == 1 else []
         return events.drop(*{*empty, *single})
@@ -107,7 +110,7 @@ class Explanation(Page):
             return keys
 
         def verb(row: dict[str, Any]) -> str:
-            return row.get("relation_label") or row["relation"] or ""
+            return text.isolated(row.get("relation_label") or row["relation"] or "")
 
         subject, other = main = nodes_of(asked)
         ends, paths = list(map(nodes_of, events)), self.paths["events"].head(_DRAWN_PATHS).to_list()
@@ -133,6 +136,10 @@ class Explanation(Page):
         nodes = []
         for node, column in columns.items():
             label, name = labels[node]
-            shown = f"{name}: {label}" if namesakes[label] > 1 and name not in (label, None) else label
+            shown = (
+                f"{text.isolated(label)} ({name})"
+                if namesakes[label] > 1 and name not in (label, None)
+                else text.isolated(label)
+            )
             nodes.append(Node(node, shown, column, node in main))
         return draw_network(nodes, edges, self.title)

@@ -2,10 +2,14 @@
 
 import html
 import os
+import re
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from markupsafe import Markup, escape
 
 from foretell.base.files import replacing
 from foretell.results.text import cells
@@ -21,7 +25,13 @@ def _templates() -> Any:
     loader = PackageLoader("foretell.results")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     templates.globals["cells"] = cells
+    templates.filters["whole_dates"] = _whole_dates
     return templates
+
+
+def _whole_dates(text: str) -> Markup:
+    """Escaped text, in which no line ends within a date."""
+    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r'<span class="time">\g<0></span>', escape(text)))
 
 
 def render(template: str, **values: Any) -> str:
@@ -29,8 +39,12 @@ def render(template: str, **values: Any) -> str:
     return _templates().get_template(template).render(**values)
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Page(ABC):
     """A result that shows as a page, in a notebook or in a file."""
+
+    source: str = field(default="", kw_only=True)
+    """The model and the record that it comes from, in words. It closes the page."""
 
     @abstractmethod
     def to_html(self) -> str:

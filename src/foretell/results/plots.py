@@ -18,12 +18,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from foretell.base.files import replacing
-from foretell.results.text import with_labels
+from foretell.results.text import isolated, level, with_labels
 
 ACCENT, AGAINST, SOFT, INK = "#1f6fb2", "#c4552d", "#7d8a9b", "#1c2430"
 _COLOURS = (ACCENT, AGAINST, "#3c9166", "#8a63b8", "#c79a1e", SOFT)
 _MOST_PANELS = 4  # one for each metric
 _MOST_LANES = 8  # one for each triple
+_HORIZONS_SHOWN = 3  # or up to twice as many, to reach the time that an event is due
+_LATEST_EVENTS = 24
 
 _rendering = threading.Lock()  # saving needs two global settings, and matplotlib's font cache
 
@@ -36,7 +38,7 @@ def svg(figure: Figure) -> Markup:
 
 
 def save(figure: Figure, title: str, path: str | os.PathLike[str]) -> None:
-    figure.suptitle(title, parse_math=False)
+    figure.suptitle(level(title), parse_math=False)
     with replacing(path) as file:
         _render(figure, file, Path(path).suffix.lower()[1:])
 
@@ -61,39 +63,48 @@ def new_figure(
     return figure, axes
 
 
-def time_axis(axes: Axes, times: pl.Series) -> None:
+def time_axis(axes: Axes, times: pl.Series, most: int = 10) -> None:
     if times.dtype.is_temporal():
         first, last = date2num([date(1, 1, 2), date(9999, 1, 1)])  # type: ignore[no-untyped-call]
         axes.set_xlim(max(axes.get_xlim()[0], first), min(axes.get_xlim()[1], last))
-        locator = AutoDateLocator(minticks=2, maxticks=10)  # type: ignore[no-untyped-call]
+        locator = AutoDateLocator(minticks=2, maxticks=most)  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
-def hazard_over_time(past: pl.Series, hazard: pl.DataFrame, window: tuple[Any, ...], median: Any, unit: str) -> Figure:
-    """The past events as ticks, then the hazard as steps and the chance that the event has come as a line."""
-    opens, closes = window
-    ahead = max(3 * (closes - opens), 1.5 * (median - opens) if median is not None else closes - opens)
-    shown = hazard.head(max(1, sum(start - opens < ahead for start in hazard["start"])))
-    edges = [opens, *shown["end"]]
-    events = [time for place, time in enumerate(past) if place < 3 or opens - time < 4 * ahead]
+def hazard_over_time(past: pl.Series, hazard: pl.DataFrame, window: tuple[Any, ...], due: Any, unit: str) -> Figure:
+    """The hazard as steps, and the chance that the event has come as a line.
 
-    figure, (axes,) = new_figure(3.2)
-    rates = shown["rate"].to_list()
+    The past events are ticks on a scale of their own, so that a long history takes no room from the horizon.
+    """
+    opens, closes = window
+    ahead = _HORIZONS_SHOWN * (closes - opens)
+    if due is not None and due - opens < 2 * ahead:
+        ahead = max(ahead, due - opens + (closes - opens))
+    shown = hazard.head(max(1, sum(start - opens < ahead for start in hazard["start"])))
+    edges, rates = [opens, *shown["end"]], shown["rate"].to_list()
+
+    figure, (*before, axes) = new_figure(3.2, 1 + bool(len(past)), width_ratios=[1, 2][not len(past) :])
+    for strip in before:
+        latest = past.head(_LATEST_EVENTS).to_list()
+        strip.vlines(latest, 0, 0.3, INK, label="past events")
+        first, now, end = map(float, strip.xaxis.convert_units([latest[-1], opens, closes]))  # type: ignore[no-untyped-call]
+        strip.set(xlim=(now - 1.05 * max(now - first, end - now), now), ylim=(0, 1), yticks=[])
+        strip.spines["left"].set_visible(False)
+        time_axis(strip, past, most=5)
     axes.axvspan(opens, closes, color=ACCENT, alpha=0.08, linewidth=0, label="horizon")
     axes.fill_between(edges, [*rates, rates[-1]], step="post", color=ACCENT, alpha=0.45, linewidth=0, label="hazard")
-    if events:
-        axes.vlines(events, 0, 0.3, INK, transform=axes.get_xaxis_transform(), label="past events")
-    axes.set_ylim(0, 1.15 * max(rates))
+    axes.set_ylim(0, 1.15 * max(rates) or 1)
     axes.set_ylabel(f"hazard per {unit}", color=ACCENT)
     chance = axes.twinx()
     chance.plot(edges, [0, *shown["probability"]], color=AGAINST, label="chance that it has come")
-    if median is not None:
-        chance.axvline(median, color=AGAINST, linestyle=":", linewidth=1, label="median")
+    if due is not None and due - opens <= ahead:
+        chance.axvline(due, color=AGAINST, linestyle=":", linewidth=1, label="due")
     chance.set_ylim(0, 1.02)
     chance.yaxis.set_major_formatter(PercentFormatter(1))
     chance.tick_params(labelsize=9, colors=AGAINST)
     chance.spines[["top", "left", "bottom"]].set_visible(False)
+    axes.set_xlim(opens, opens + min(ahead, edges[-1] - opens))
     time_axis(axes, hazard["start"])
     figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=9)
     return figure
@@ -101,8 +112,8 @@ def hazard_over_time(past: pl.Series, hazard: pl.DataFrame, window: tuple[Any, .
 
 def evidence_over_time(events: pl.DataFrame, now: Any) -> Figure:
     """A lane for each triple, and a dot for each event, with its weight as the area."""
-    lane = pl.concat_str("subject", "relation", "object", separator=" · ", ignore_nulls=True)
-    events = with_labels(events).with_columns(lane=lane)
+    triples = with_labels(events).select("subject", "relation", "object").rows()
+    events = events.with_columns(lane=pl.Series([" · ".join(map(isolated, filter(None, each))) for each in triples]))
     lanes = events["lane"].unique(maintain_order=True).head(_MOST_LANES).to_list()
     events = events.filter(pl.col("lane").is_in(lanes))
     weights = np.maximum(events["weight"].to_numpy(), 0)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,6 +14,7 @@ from rich.text import Text
 
 _CONTROLS = {code: repr(chr(code))[1:-1] for code in (*range(32), *range(127, 160))}
 _FORECASTS = ("count", "total")  # whose bounds do not lie evenly about them
+_DIRECTION_CONTROLS = dict.fromkeys((*range(0x202A, 0x202F), *range(0x2066, 0x206A)))
 _TIME_COLUMNS = ("time", "median", "low", "high", "expected", "start", "end")  # where numbers are never rounded
 
 
@@ -21,12 +23,24 @@ def printable(text: str) -> Text:
     return Text(text.translate(_CONTROLS))
 
 
+def level(text: str) -> str:
+    """Without the controls by which a text sets the direction of what follows."""
+    return text.translate(_DIRECTION_CONTROLS)
+
+
+def isolated(name: str) -> str:
+    """A name for a sentence, whose other words keep their order however the name is written."""
+    name = level(name)
+    turns = any(unicodedata.bidirectional(letter) in ("R", "AL", "AN") for letter in name)
+    return f"\N{FIRST STRONG ISOLATE}{name}\N{POP DIRECTIONAL ISOLATE}" if turns else name
+
+
 def cell(value: Any, column: str = "") -> str:
     """One value as text. Times and row numbers stay exact, and other numbers are rounded for reading."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return "–"
     if isinstance(value, list):
-        return ", ".join(map(cell, value))
+        return ", ".join(isolated(cell(each)) for each in value)
     if isinstance(value, bool):
         return "yes" if value else "no"
     if column in _TIME_COLUMNS or column == "row":
@@ -38,9 +52,17 @@ def cell(value: Any, column: str = "") -> str:
 
 
 def with_labels(frame: pl.DataFrame) -> pl.DataFrame:
-    """Each coded name replaced by its readable label, where the column `x_label` beside `x` has one."""
-    labelled = [name for name in frame.columns if f"{name}_label" in frame]
-    return frame.with_columns(pl.coalesce(f"{name}_label", name).alias(name) for name in labelled).drop("^.*_label$")
+    """Each coded name replaced by its label, where the column `x_label` beside `x` has one.
+
+    A label that stands for several names in its column keeps the name beside it.
+    """
+
+    def readable(name: str) -> pl.Expr:
+        code, label = pl.col(name), pl.col(f"{name}_label")
+        shared = pl.when(code.n_unique().over(label) > 1).then(pl.format("{} ({})", label, code))
+        return pl.coalesce(shared, label, code).alias(name)
+
+    return frame.with_columns(readable(name) for name in frame.columns if f"{name}_label" in frame).drop("^.*_label$")
 
 
 def cells(frame: pl.DataFrame) -> dict[str, list[str]]:

@@ -1,6 +1,7 @@
 """`Timeline`: one event's past and its hazard, on one time axis."""
 
 from dataclasses import dataclass
+from datetime import date, datetime
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -11,6 +12,8 @@ from foretell.results.page import Plot, render
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_GATHERED = 4  # the wait for the median is at least so many times as long as from `low` to it
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,20 +31,26 @@ class Timeline(Plot):
     unit: str
 
     @property
+    def due(self) -> Any:
+        """The median, if the chance gathers there as it does on a schedule. Otherwise None."""
+        median, low = self.answer.select("median", "low").row(0)
+        return median if median is not None and _GATHERED * (median - low) <= median - self.window[0] else None
+
+    @property
     def summary(self) -> str:
         answer = self.answer.row(0, named=True)
-        start, median, low, high = (
-            text.cell(v, "time") for v in (self.window[0], *map(answer.get, ("median", "low", "high")))
-        )
-        chance = f"{text.percent(answer['probability'])} within {self.within} from {start}."
+        start, median, low, high = map(_moment, (self.window[0], *map(answer.get, ("median", "low", "high"))))
+        chance = f"The chance that it comes within {self.within} from {start} is {text.percent(answer['probability'])}."
         if answer["median"] is None:
             return f"{chance} More likely than not, it does not come within the model's reach."
         if low == high:
-            return f"{chance} With a chance of 80% or more, it comes at {median}."
-        interval = (
-            f"between {low} and {high}" if answer["high"] is not None else f"from {low} to beyond the model's reach"
-        )
-        return f"{chance} The median is {median}, with an 80% interval {interval}."
+            return (
+                f"{chance} It is due {'on' if type(self.due) is date else 'at'} {median}, with a chance of 80% or more."
+            )
+        middle = f"It is due around {median}" if self.due is not None else f"It has an even chance to come by {median}"
+        if answer["high"] is None:
+            return f"{chance} {middle}, but may come much later or never."
+        return f"{chance} {middle}, and comes between {low} and {high} with a chance of 80%."
 
     def __rich__(self) -> RenderableType:
         """The intervals that begin within the window."""
@@ -54,9 +63,15 @@ class Timeline(Plot):
     def figure(self) -> "Figure":
         from foretell.results import plots
 
-        return plots.hazard_over_time(self.past, self.hazard, self.window, self.answer["median"][0], self.unit)
+        return plots.hazard_over_time(self.past, self.hazard, self.window, self.due, self.unit)
 
     def to_html(self) -> str:
         from foretell.results import plots
 
-        return render("timeline.html", title=self.title, timeline=self, figure=plots.svg(self.figure()))
+        figure = plots.svg(self.figure())
+        return render("timeline.html", title=self.title, source=self.source, timeline=self, figure=figure)
+
+
+def _moment(time: Any) -> str:
+    """No forecast is sharper than a second."""
+    return text.cell(time.replace(microsecond=0) if isinstance(time, datetime) else time, "time")

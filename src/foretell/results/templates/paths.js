@@ -10,7 +10,7 @@
   };
   const target = (event) => event.target.closest?.("[data-paths]") ?? null;
   for (const type of ["pointerover", "focusin"]) {
-    document.addEventListener(type, (event) => light(held ?? target(event)));
+    document.addEventListener(type, (event) => light((held?.isConnected && held) || target(event)));
   }
   document.addEventListener("click", (event) => {
     held = held === target(event) ? null : target(event);

@@ -12,7 +12,7 @@ export const model = {};
 
 export const answers = (question) => model.questions.includes(question);
 
-export const rememberToken = (token) => sessionStorage.setItem("token", token);
+export const rememberToken = (token) => sessionStorage.setItem("token", token.trim());
 
 async function send(name, body) {
   const token = sessionStorage.getItem("token");
@@ -25,8 +25,15 @@ async function send(name, body) {
   }
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
-  const message = problem.error?.replace(/ To ask about a name without history.*$/, ""); // the page has no such option
-  throw new Failure(message ?? `The service answered with status ${response.status}.`, response.status);
+  throw new Failure(problem.error ? forThePage(problem) : `The service answered with status ${response.status}.`, response.status);
+}
+
+// A message in the user's column names, and without the sentences about options that only programs have.
+function forThePage({ error, field }) {
+  const sentences = error.split(/(?<=[.?]) (?=[A-Z])/).filter((text, place) => !place || !/\w=|\W--\w|set unknown/.test(text));
+  const example = field === "time" && model.now != null ? [`Write a time like ${model.now}.`] : [];
+  const own = (words, side) => (model.column_names?.[side] ? `Unknown ${model.column_names[side]}` : words);
+  return [...sentences, ...example].join(" ").replace(/^Unknown (subject|relation|object)/, own);
 }
 
 export const get = async (name) => (await send(name)).json();
@@ -35,10 +42,10 @@ export const ask = async (name, body = {}) => (await send(name, body)).json();
 
 export const askAs = async (format, name, body) => (await send(name, { ...body, format })).text();
 
-// One of the product's own views, as the server draws it for a file or a notebook, without its heading.
+// One of the product's own views, as the server draws it for a file or a notebook, without its heading and footer.
 export async function askView(name, body) {
   const page = new DOMParser().parseFromString(await askAs("html", name, body), "text/html");
-  page.querySelector("h1").remove();
+  for (const part of page.querySelectorAll("h1, footer")) part.remove();
   for (const heading of page.querySelectorAll("h2")) heading.setAttribute("aria-level", "4");
   const view = document.createElement("div");
   view.className = `drawn ${name}`;

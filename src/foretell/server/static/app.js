@@ -2,50 +2,59 @@
 
 import { answers, get, model, rememberToken } from "./api.js";
 import { detail } from "./detail.js";
-import { count, empty, failed, field, h, keepingFocus, keyOf, moment } from "./parts.js";
+import { entity } from "./entity.js";
+import { check, effects } from "./facts.js";
+import { field } from "./fields.js";
+import { has, kinds } from "./names.js";
+import { empty, failed, h, keepingFocus, link, note } from "./parts.js";
 import { picker } from "./picker.js";
-import { UNCHOSEN, address, changed, entityAddress, go, route } from "./route.js";
+import { UNCHOSEN, address, changed, elsewhere, entityAddress, go, keyOf, opened, route } from "./route.js";
 import { status } from "./status.js";
-import { browse, check, entity, outlook, rules } from "./views.js";
+import { browse, counts, outlook, rules } from "./views.js";
+import { column, count, moment } from "./words.js";
 
 const POLL = 3000; // milliseconds
 const REDRAW = 20000; // the least between two redrawings of a detail, whose plots cost the service most
+// Each view, with whether this model and its data can fill it.
 const TABS = [
-  ["outlook", "Outlook", outlook, "outlook"],
-  ["browse", "Browse", browse],
-  ["rules", "Patterns", rules, "rules"],
-  ["check", "Check", check, "check"],
-  ["status", "Status", status],
+  ["outlook", "Outlook", outlook, () => answers("outlook")],
+  ["counts", "Counts", counts, () => answers("expect")],
+  ["browse", "Browse", browse, () => kinds().length > 0],
+  ["rules", "Patterns", rules, () => answers("rules")],
+  ["check", "Check", check, () => answers("check")],
+  ["effects", "Effects", effects, () => answers("effects") && has("relation")],
+  ["status", "Status", status, () => true],
 ];
 
 const [main, tabs, search, pulse] = ["view", "tabs", "search", "pulse"].map((id) => document.getElementById(id));
 const wide = matchMedia("(min-width: 900px)");
 const aside = h("article.detail", { "aria-label": "The chosen forecast" });
 const links = () => [...main.querySelectorAll("a.forecast-row")];
-let offered = [], listShown, detailShown, detailDrawn = 0, detailStale = false;
+const currentLink = () => links().find((each) => each.ariaCurrent === "true");
+let offered = [], placeShown, listShown, detailShown, detailDrawn = 0, detailStale = false;
+let pressed = false, byKeyboard = false;
 
 function show() {
-  if (!offered.length) return;
+  if (!offered.length || pressed) return;
   const { view, values } = route(), name = view || offered[0][0];
   if (!view) history.replaceState(null, "", address(name, values));
-  const list = changed(UNCHOSEN);
+  const list = changed(UNCHOSEN), place = JSON.stringify([name, values.name, values.side]);
   if (list !== listShown) {
     const build = name === "entity" ? entity : offered.find(([tab]) => tab === name)?.[2];
     const missing = { title: "Not found", content: empty("This model has no such view") };
     const { title, content, split } = build?.(values) ?? missing;
-    const elsewhere = document.title !== `${title} · Foretell`;
     document.title = `${title} · Foretell`;
     main.className = split ? "split" : "single";
     // A list that shrank while it loads would lose the reader's place.
-    const style = !elsewhere && scrollY > 0 && `min-height:${scrollY + innerHeight}px`;
+    const style = place === placeShown && scrollY > 0 && `min-height:${scrollY + innerHeight}px`;
     keepingFocus(main, () => main.replaceChildren(h("div.list", { style }, content), ...(split ? [aside] : [])));
-    if (elsewhere && listShown) {
+    if (place !== placeShown && listShown) {
       scrollTo(0, 0);
       main.focus({ preventScroll: true });
     }
     const current = name === "entity" ? "browse" : name;
-    for (const tab of tabs.children) tab.setAttribute("aria-current", tab.hash === address(current) ? "page" : "false");
-    [listShown, detailShown] = [list, undefined];
+    for (const tab of tabs.children) tab.setAttribute("aria-current", tab.dataset.view === current ? "page" : "false");
+    [placeShown, listShown, detailShown] = [place, list, undefined];
     aside.replaceChildren();
   }
   showDetail();
@@ -53,26 +62,26 @@ function show() {
 
 // The forecast that the address names or, where there is room for it, the first of the list.
 function showDetail() {
-  if (!aside.isConnected) return;
-  const { values } = route(), named = values.s && values.o;
+  if (!aside.isConnected || pressed) return;
+  const { values } = route(), named = opened(values);
   const all = links();
   const waiting = [".list .panel", ".list section .panel"].some((first) => main.querySelector(first)?.ariaBusy);
   const key = named ? keyOf(values) : wide.matches && (detailShown || (!waiting && all[0]?.dataset.key));
-  const link = all.find((each) => each.dataset.key === key);
-  for (const each of all) each.setAttribute("aria-current", each === link);
-  const opened = named && !main.classList.contains("chosen");
+  const row = all.find((each) => each.dataset.key === key), before = all.find((each) => each.dataset.key === detailShown);
+  for (const each of all) each.setAttribute("aria-current", each === row);
+  const wasChosen = main.classList.contains("chosen");
   main.classList.toggle("chosen", Boolean(named));
-  if ((key || undefined) === detailShown && aside.childElementCount) return;
-  const fromAddress = named && { question: values.q, subject: values.s, relation: values.r, object: values.o };
-  const content = !key && waiting ? [] : detail(link?.forecast ?? fromAddress, values, link?.hash ?? location.hash);
-  if (!wide.matches && !key) all.find((each) => each.dataset.key === detailShown)?.focus();
-  [detailShown, detailDrawn, detailStale] = [key || undefined, Date.now(), false];
-  aside.replaceChildren(...content);
-  aside.scrollTop = 0;
-  if (opened && !wide.matches) {
-    scrollTo(0, 0);
-    aside.querySelector("h2").focus({ preventScroll: true });
+  if (wasChosen && !named) before?.focus();
+  if ((key || undefined) !== detailShown || !aside.childElementCount) {
+    const content = !key && waiting ? [] : detail(row?.forecast ?? named, values, row?.hash ?? location.hash);
+    [detailShown, detailDrawn, detailStale] = [key || undefined, Date.now(), false];
+    aside.replaceChildren(...content);
+    aside.scrollTop = 0;
   }
+  const covers = named && !wasChosen && !wide.matches;
+  if (covers) scrollTo(0, 0);
+  if (covers || (named && byKeyboard)) aside.querySelector("h2").focus({ preventScroll: true });
+  byKeyboard &&= !named;
 }
 
 function refresh(root) {
@@ -105,21 +114,19 @@ async function poll() {
 }
 
 function begin() {
-  offered = TABS.filter(([, , , question]) => !question || answers(question));
-  tabs.replaceChildren(...offered.map(([name, words]) => h("a", { href: address(name) }, words)));
-  const onpick = (offer, input) => {
-    input.value = "";
-    if (offer) go(entityAddress(offer.name, offer.side));
-  };
-  const sides = model.bipartite ? ["subject", "object"] : ["subject"];
-  const label = "Search for an entity";
-  search.replaceChildren(picker({ id: "find", label, placeholder: label, sides, onpick }), h("kbd", {}, "/"));
+  offered = TABS.filter(([, , , able]) => able());
+  tabs.replaceChildren(...offered.map(([name, words]) => link("a", () => elsewhere(name), { "data-view": name }, words)));
+  const onpick = (offer) => offer && go(entityAddress(offer.name, offer.side));
+  const sides = kinds(), own = model.bipartite && sides.every((side) => model.column_names[side]);
+  const label = own ? `Search by ${sides.map((side) => column(side)).join(" or ")}` : "Search for a name";
+  const finder = picker({ id: "find", label, placeholder: label, sides, free: true, onpick });
+  search.replaceChildren(...(sides.length ? [finder, h("kbd", {}, "/")] : []));
   show();
 }
 
 function askForToken() {
   [offered, listShown] = [[], undefined];
-  const input = h("input", { type: "password", required: true, pattern: "[!-~]+", autocomplete: "current-password" });
+  const input = h("input", { type: "password", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "current-password" });
   const wrong = h("p.caution", { role: "alert", hidden: true }, "That is not the token.");
   const onsubmit = async (event) => {
     event.preventDefault();
@@ -130,7 +137,7 @@ function askForToken() {
   main.className = "single";
   main.replaceChildren(h("form.list.token", { onsubmit },
     h("h1", {}, "This service needs its token"),
-    h("p.note", {}, "Whoever started it has the token. It is kept until you close this tab."),
+    note("Whoever started it has the token. It is kept until you close this tab."),
     h("div.controls", {}, field("Token", input), h("button", {}, "Open")), wrong));
   input.focus();
 }
@@ -144,13 +151,26 @@ function onKey(event) {
     document.getElementById("find")?.focus();
   } else if (event.key === "Escape" && main.classList.contains("chosen")) {
     go(changed(UNCHOSEN));
+  } else if (event.key === "Enter" && inList) {
+    event.preventDefault();
+    byKeyboard = true;
+    go(event.target.hash);
+    show();
   } else if (step) {
     event.preventDefault();
-    const all = links(), from = inList ? event.target : all.find((link) => link.ariaCurrent === "true");
-    all[all.indexOf(from) + step]?.focus();
+    const all = links();
+    all[all.indexOf(inList ? event.target : currentLink()) + step]?.focus();
   }
 }
 
+// Pressing the mouse button leaves a field, which changes the view. That waits, or the click would find nothing.
+function release() {
+  if (pressed) setTimeout(show);
+  pressed = false;
+}
+
+addEventListener("mousedown", (event) => (pressed = event.button === 0), true);
+for (const type of ["mouseup", "dragend", "keydown", "input"]) addEventListener(type, release, true);
 addEventListener("hashchange", show);
 wide.addEventListener("change", showDetail);
 main.addEventListener("filled", showDetail);

@@ -1,13 +1,14 @@
 // The model, its running score, and the refit.
 
 import { ask, get, model } from "./api.js";
-import { count, empty, flash, h, moment, panel, section } from "./parts.js";
+import { empty, flash, h, note, panel, section } from "./parts.js";
+import { column, count, moment } from "./words.js";
 
 const share = (value) => `${Math.round(100 * value)}%`;
 
 const tiles = (entries) =>
-  h("dl.tiles", {}, entries.filter(Boolean).map(([name, value, note]) =>
-    h("div", {}, h("dt", {}, name), h("dd", {}, value), note && h("dd.note", {}, note))));
+  h("dl.tiles", {}, entries.filter(Boolean).map(([name, value, aside]) =>
+    h("div", {}, h("dt", {}, name), h("dd", {}, value), aside && h("dd.note", {}, aside))));
 
 function facts() {
   const number = (value) => value.toLocaleString("en");
@@ -15,12 +16,11 @@ function facts() {
     Object.values(model.problems).map((problem) => h("p.caution", { role: "alert" }, problem)),
     tiles([
       [model.data === "facts" ? "Facts" : "Events", number(model.events)],
-      ["Entities", number(model.entities)],
+      model.entities > 0 && ["Entities", number(model.entities)],
       model.has_relations && ["Relations", number(model.relations)],
     ]),
-    model.latest != null &&
-      h("p.note", {}, `The events run from ${moment(model.earliest)} to ${moment(model.latest)}.`),
-    model.until != null && h("p.note", {}, `The record is complete up to ${moment(model.until)}${model.age ? `, ${model.age} ago` : ""}.`),
+    model.latest != null && note(`The events run from ${moment(model.earliest)} to ${moment(model.latest)}.`),
+    model.until != null && note(`The record is complete up to ${moment(model.until)}${model.age ? `, ${model.age} ago` : ""}.`),
   ];
 }
 
@@ -37,7 +37,7 @@ async function score() {
       ["In the top 10", share(recent["hits@10"]), overall("hits@10")],
       expected != null && ["Expected in the top 10", share(expected), "by the model's own probabilities"],
     ]),
-    h("p.note", {}, `Over the latest ${count(recent.scored, "scored event")}, of ${count(arrived, "new event")}.`),
+    note(`Over the latest ${count(recent.scored, "scored event")}, of ${count(arrived, "new event")}.`),
   ];
 }
 
@@ -64,10 +64,10 @@ function refit() {
 export function status() {
   const content = [
     h("h1", {}, "Status"),
-    h("p.note", {}, `The ${model.model} model in ${model.file}${model.read_only ? ", served read-only" : ""}.`),
+    note(`The ${model.model} model in ${model.file}${model.read_only ? ", served read-only" : ""}.`),
     panel(facts, 2),
     !model.read_only && [
-      section("Running score", "Where the true object of each new event stood in the forecast from just before it.",
+      model.has_objects && section("Running score", `Where each new event's ${column("object")} stood in the forecast from just before it.`,
         panel(score, 2)),
       section("Refit", "New events count in forecasts at once. A refit also learns how to weigh them.",
         panel(refit, 1)),
