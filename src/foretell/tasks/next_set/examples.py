@@ -14,6 +14,9 @@ from foretell.graph.index import Index
 from foretell.graph.sets import Sequences, Sets, later_event_times, sequences, set_events, set_queries
 from foretell.tasks.fitting import FitJob
 
+SMALL_SETS = 4
+"""Sets of fewer items, on average, are more like steps than like baskets."""
+
 _EVENTS = 1_000_000  # the most that a fit reads
 _EACH = 4096  # events of one subject, where the fit cannot read everything
 _FOLDS = 4
@@ -142,6 +145,7 @@ def _by_time(
 
     A set is asked about right after the one before it, and again after a wait drawn from everyone's if it has not come
     by then. The wait does not depend on the set, so it tells just what it tells a user: that nothing has come so far.
+    Baskets are also asked about at the till, so for them the first query comes as the set begins.
     """
     examples = corpus.examples
     times, follows = examples.queries.time, examples.previous > -np.inf
@@ -151,9 +155,9 @@ def _by_time(
     if index is not None:
         skipped = np.floor((_BETWEEN + 1) ** rng.random(len(gaps))).astype(np.int64) - 1
         moments.append(later_event_times(index, examples.queries.subject, examples.previous, skipped) + 1)
-    when = np.column_stack(moments)
+    when, at_till = np.column_stack(moments), examples.sizes.mean() >= SMALL_SETS
     asked = (when > when[:, :1]) & (when <= times[:, None])
-    asked[:, 0], when[:, 0] = True, np.where(follows, np.minimum(when[:, 0], times), times)
+    asked[:, 0], when[:, 0] = True, np.where(follows & ~at_till, np.minimum(when[:, 0], times), times)
     fold = np.searchsorted(cuts, times, "right") - 1
     which, turn = np.nonzero(asked & (fold >= 0)[:, None])
     chosen = np.sort(np.argsort(rng.random(len(which)) / (1 + fold[which]))[:count])

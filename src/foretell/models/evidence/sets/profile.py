@@ -9,13 +9,12 @@ from foretell.base.arrays import Floats, Ints, paired
 from foretell.data.rows import OPEN
 from foretell.graph.history import History
 from foretell.graph.sets import participants
-from foretell.tasks.next_set.examples import SetCorpus, SetExamples
+from foretell.tasks.next_set.examples import SMALL_SETS, SetCorpus, SetExamples
 
 RAMPS = 6
 
 _GIANT = 20  # times what three subjects in four stay within
 _LEAST_GIANT_SET = 100  # items
-_SMALL_SETS = 4  # items, on average
 _FEW_ITEMS = 48
 _STEPS = 1.2  # items in a set, on average
 _SINGLE_ITEMS = 1.02
@@ -82,7 +81,7 @@ class SetProfile:
     @property
     def small_sets(self) -> bool:
         """Whether sets are more like steps than like baskets, so that their exact order matters."""
-        return self.mean_size < _SMALL_SETS
+        return self.mean_size < SMALL_SETS
 
     @property
     def process(self) -> bool:

@@ -1,6 +1,7 @@
 """Training the head on past sets."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple
@@ -89,7 +90,9 @@ def fit_inclusion_head(
     scaler, examples = gather_examples(lambda pack: map(pack, drawn), count, pilot)
     shape = HeadShape(lines.shape[1] - 1, encoder.tokens, encoder.contexts, 1, settings.width, LEAD)
     passes = settings.passes * (3 if profile.process else 1 if profile.shared_clock else 2)
-    schedule = Schedule(passes, batch=128, decay=0.5, table_decay=2, least_steps=int(np.clip(count // 4, 100, 300)))
+    schedule = Schedule(passes, batch=128, least_steps=int(np.clip(count // 4, 100, 300)))
+    if profile.shared_clock:  # times and popularity tell one week from another, which invites learning them by heart
+        schedule = replace(schedule, decay=0.5, table_decay=2)
     if count * width < _LITTLE * _ROWS:
         # Folds are runs of queries, and no set may be in two.
         origins = np.concatenate([work.origins for _, fold in work_by_fold[::-1] for work in fold])
