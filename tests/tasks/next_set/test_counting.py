@@ -55,7 +55,8 @@ def test_popularity_counts_only_earlier_events(history, relation):
     expected = (rows.object == items[:, None]) @ weights / weights.sum(axis=0)
     np.testing.assert_allclose(popularity(history.index, query, items[None])[0], expected, rtol=1e-4, atol=1e-9)
     drawn = latest_items(history.index, query)[0]
-    assert drawn[drawn >= 0].tolist() == rows.object[::-1][: len(drawn)].tolist()
+    times = rows.time[::-1]  # events of one time may come in any order
+    assert sorted(zip(times, drawn[drawn >= 0], strict=True)) == sorted(zip(times, rows.object[::-1], strict=True))
 
 
 @pytest.mark.parametrize("shared_clock", [True, False])
