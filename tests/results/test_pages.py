@@ -49,6 +49,10 @@ def test_neither_a_long_past_nor_a_distant_due_time_squeezes_the_horizon(due, pa
     assert [strip.get_xlim()[1] for strip in before] == [start] * bool(past)
 
 
+def test_a_date_in_a_sentence_stays_on_one_line():
+    assert 'It is due on <span class="time">2024-06-03</span>, with' in timeline(2, 2, 2).to_html()
+
+
 def test_a_page_names_its_model_and_record():
     model, asked = samples.fitted(), {"subject": "g0m0", "relation": "calls", "within": 3}
     for answer in (model.timeline(**asked), model.explain(**asked), model.explain_expect(**asked, checks=0)):

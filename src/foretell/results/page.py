@@ -31,7 +31,7 @@ def _templates() -> Any:
 
 def _whole_dates(text: str) -> Markup:
     """Escaped text, in which no line ends within a date."""
-    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r'<span class="time">\g<0></span>', escape(text)))
+    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r'<span class="time">\g<0></span>', str(escape(text))))
 
 
 def render(template: str, **values: Any) -> str:

@@ -83,11 +83,11 @@ export function counts(values) {
 export function browse() {
   const facts = model.data === "facts", heading = facts ? "With the most facts" : "Busiest of late";
   const part = (side) => {
-    const chip = (row) =>
-      h("li", {}, link("a", () => entityAddress(row[side], side), {}, named(row, side), " ", h("small", {}, amount(row.count))));
+    const words = (row) => [named(row, side), " ", h("small", {}, count(row.count, facts ? "fact" : "event"))];
+    const chip = (row) => h("li", {}, link("a", () => entityAddress(row[side], side), {}, words(row)));
     const rows = () => model.busiest[side].map(({ name, label, count }) => ({ [side]: name, [`${side}_label`]: label, count }));
     return section(model.bipartite ? `${heading}, by ${column(side)}` : heading,
-      facts ? null : `With their events among the latest ${model.lately.toLocaleString("en")}.`,
+      facts ? null : `Among the latest ${count(model.lately, "event")}.`,
       panel(() => h("ul.chips", {}, toldApart(rows()).map(chip))));
   };
   const content = [
