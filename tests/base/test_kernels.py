@@ -11,7 +11,6 @@ import pytest
 
 import foretell as ft
 from foretell.base.kernels import lean_kernel
-from foretell.data.rows import Rows
 from foretell.graph.directed import forward
 
 OUTER = """
@@ -66,11 +65,11 @@ def test_kernels_run_where_nothing_can_be_written(run, tmp_path):
 
 def test_a_kernel_that_uses_a_formula_keeps_its_writes_to_records():
     @lean_kernel
-    def fill(bundle, place):
-        record = bundle.subject[place]
-        for i in range(2):
-            record.values[i] = forward(i + 1)
+    def fill(records):
+        for place in range(len(records)):
+            record, value = records[place], forward(place)
+            for i in range(2):
+                record.values[i] = value + 1
 
-    records = np.zeros(1, [("values", "f4", (2,))])
-    fill(Rows(*[records] * 4), 0)
-    assert records["values"].tolist() == [[2, 4]]
+    fill(records := np.zeros(2, [("values", "f4", (2,))]))
+    assert records["values"].tolist() == [[1, 1], [3, 3]]

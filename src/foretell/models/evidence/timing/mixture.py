@@ -24,7 +24,7 @@ _PRECISION = 0.25, 0.5, 0.5  # of a weight's logarithm, and of its change from e
 def _defaults() -> Floats:
     weights = np.full((p.CLASSES, TERMS), 0.01)
     smooth, sharp = weights[:, : p.SMOOTH], weights[:, p.SMOOTH :]
-    smooth[:, p.CONSTANT] = 0.001, 0.003, 0.03, 0.1, 0.1, 0.1, 0.01, 0.03, 0.003
+    smooth[:, p.CONSTANT] = 0.03, 0.03, 0.03, 0.1, 0.1, 0.1, 0.01, 0.03, 0.003
     smooth[: p.ONCE, [p.POPULAR, p.ANYONE, p.PAIR]] = 0.1
     smooth[p.ONCE : p.HABITUAL, [p.FADING + 3, p.SINCE_START, p.VISITS]] = 0.28
     smooth[p.PERIODIC, [p.FADING + 3, p.SINCE_START, p.VISITS]] = 0.2

@@ -237,6 +237,8 @@ def _borrowed_rates(index: Index, subject: int, relation: int, other: int, age: 
     pair = _slow_count(index.by_pair, pair_key(subject, other), now, rates)
     own.levels[POPULAR] = (role + 0.1 * active) * popular / (everyone + 1)
     own.levels[ANYONE], own.levels[PAIR] = (role + 0.1 * active) / (objects + 1), pair * share
+    if not pair:  # an even share of the relation's events, however many pairs there could be
+        own.levels[CONSTANT] = (everyone + 1) / (objects + 1) ** 2
     own.kind = MET if pair else STRANGER if role and popular else NO_ROLE
 
 
