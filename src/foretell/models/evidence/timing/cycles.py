@@ -51,7 +51,7 @@ class Cycles(NamedTuple):
 
 def count_cycles(history: History, calendar: Calendar) -> Cycles:
     """No subject counts for more than a busy one, so a giant does not set the others' hours."""
-    rows = history.rows.take(slice(None, None, len(history) // _SAMPLE + 1))
+    rows = history.rows.take(np.arange(0, len(history), len(history) // _SAMPLE + 1))
     rows = rows.take(rows.time >= (history.earliest if calendar.day else np.inf))
     counts = np.bincount(rows.subject)
     weights = (

@@ -45,7 +45,7 @@ FIXED_OUTPUTS = SPIKES + 1 + SIGNALS
 for each interval."""
 
 _FOLDS = 3
-_AMPLE = 25_000  # events, with which one head serves
+_AMPLE = 10_000, 100_000  # events and cases, with which one head serves
 _LEAST = 60  # events that a head needs
 _LEAST_STEPS, _BATCH = 150, 512
 _TRUST_PRECISION = 4.0, 12.0  # of the trust that all classes share, and of each one's own
@@ -207,16 +207,17 @@ def fit_heads(
         return (), trust
     *columns, kinds = stacked(chunks, cases.size)
     inputs, targets = Inputs(*columns[:3]), Targets(*columns[3:])
-    folds = cases.folds(10 if events >= _AMPLE else _FOLDS)
+    ample = events >= _AMPLE[0] and cases.size >= _AMPLE[1]
+    folds = cases.folds(10 if ample else _FOLDS)
     worth = cases.worth(kinds, p.CLASSES)
     heads, outputs = [], np.zeros((cases.size, 1, shape.outputs), np.float32)
-    for fold in range(1 if events >= _AMPLE else _FOLDS):
+    for fold in range(1 if ample else _FOLDS):
         held, own = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
         if not len(held) or not len(own):
             break
         batch = min(_BATCH, len(own) // 64 + 32)
         passes = max(
-            settings.passes * (1 if events >= _AMPLE else 2 / 3),
+            settings.passes * (1 if ample else 2 / 3),
             _LEAST_STEPS * settings.passes / Evidence.passes * batch / len(own),
         )
         schedule = Schedule(passes, batch, rate=0.004, decay=2, table_decay=10, orthogonal=2, least_steps=0)

@@ -141,7 +141,7 @@ class TimingEvidence:
 
         # The mixture has one weight for all waits, so the long ones, which few ask about, must not set it.
         horizon = self.edges[np.searchsorted(self.edges, self.reach / 6)]
-        sample = cases.take(slice(None, None, cases.size // (_MIXTURE_CASES // (16 if is_open else 1)) + 1))
+        sample = cases.take(np.arange(0, cases.size, cases.size // (_MIXTURE_CASES // (16 if is_open else 1)) + 1))
         *columns, kinds, windows = stacked(cluster_map(terms, chunks(sample.size, size), "Timing"), sample.size)
         mixture = Mixture.fit(Terms(*columns), kinds, windows, sample.worth(kinds, p.CLASSES))
 
