@@ -38,8 +38,10 @@ class Waits(NamedTuple):
     """For a sample of events, the wait until their group's next event of each kind."""
 
     groups: int
+    group: Ints
+    """Of each sampled event."""
     first: Ints
-    """Each sampled event's kind."""
+    """Its kind."""
     opened: Floats
     """And its time."""
     opener: Ints
@@ -57,7 +59,7 @@ def _find(history: History, rng: np.random.Generator) -> FollowUpRules:
     span = float(np.ptp(rows.time))
     windows = np.geomspace(max(1, history.scales[0] / 2), max(span / 8, 1), _WINDOWS)
     windows = np.unique(np.round(windows))
-    pairs, first, opened, opener, then, wait = pair_waits(rows, history.inverse_bit, history.until - windows[0], rng)
+    pairs, _, first, opened, opener, then, wait = pair_waits(rows, history.inverse_bit, history.until - windows[0], rng)
 
     # A case counts for a window only if all of that window lies within the data.
     whole = opened[:, None] + windows < history.until
@@ -97,7 +99,7 @@ def waits_between(
     """Waits are opened by events before `until`, of kinds below `opening`. No group opens more than its share."""
     thinning = len(groups) // _EVENTS * 2 + 1
     kept = groups % thinning == groups[0] % thinning
-    group = np.unique(groups[kept], return_inverse=True)[1]
+    groups, group = np.unique(groups[kept], return_inverse=True)
     series, of_event = np.unique(paired(group, kinds[kept]), return_inverse=True)
     group_of, kind_of = parted(series)
     times, moments = np.unique(times[kept], return_inverse=True)
@@ -116,5 +118,11 @@ def waits_between(
     came = following == other
     opener, opened = opener[came], times[moment]
     return Waits(
-        len(sizes) * thinning, kind_of[own], opened, opener, kind_of[other[came]], times[later[came]] - opened[opener]
+        len(sizes) * thinning,
+        groups[group_of[own]],
+        kind_of[own],
+        opened,
+        opener,
+        kind_of[other[came]],
+        times[later[came]] - opened[opener],
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from foretell.base.arrays import Floats, Ints, paired, parted
 from foretell.base.kernels import formula, lean_kernel
-from foretell.data.rows import RELATION_BITS, Rows
+from foretell.data.rows import ENTITY_BITS, RELATION_BITS, Rows
 from foretell.graph.history import History
 from foretell.tasks.when.follow_ups import Waits, pair_waits, waits_between
 
@@ -20,8 +20,9 @@ STEPS = 2 << RELATION_BITS
 """Kinds below this are directed relations. Then come the steps, and then a subject's events of each relation."""
 MOST_STEPS = 128
 
+_HALF = 4 * STEPS  # added to the first kinds of the second half
 _LEVELS = (1 - np.cos(np.linspace(0, np.pi, KNOTS // 2))) / 2  # closer at the ends, where the tails are
-_MOST = 1500  # delays of each family
+_MOST = 600  # delays of each family
 _HITS = 5, 25  # that a delay needs if it follows often, and if not
 _OFTEN = 0.2
 _COMMON = 20, 0.003  # the events of a step: at least so many, and this share
@@ -38,12 +39,20 @@ class Delays(NamedTuple):
     """[K, KNOTS]: of the first events, the share that were followed before each wait. Linear in between."""
     hits: Floats
     """[K]."""
+    halved: bool
+    """For training: each pair, and each subject, is given the delays that were counted on the other half of them."""
 
 
 @formula
 def any_of(relation: int) -> int:
     """The kind of all of a subject's events in this relation."""
     return STEPS + MOST_STEPS + relation
+
+
+@lean_kernel
+def other_half(delays: Delays, ids: int) -> int:
+    """What to add to a first kind, for a subject or for the sum of a pair's ids."""
+    return _HALF * (1 - ids % 2) * delays.halved
 
 
 @lean_kernel
@@ -78,7 +87,8 @@ def wait_for(delays: Delays, which: int, share: float) -> float:
     return waits[at - 1] + (waits[at] - waits[at - 1]) * min(part, 1)
 
 
-def count_delays(history: History, rng: np.random.Generator) -> Delays:
+def count_delays(history: History, rng: np.random.Generator) -> tuple[Delays, Delays]:
+    """The delays, and the same `halved`, so that no training case meets its own outcome in them."""
     rows = history.rows.take(history.rows.time >= history.earliest)
     keys, counts = np.unique(paired(rows.relation, rows.object)[:: rows.size // 10**6 + 1], return_counts=True)
     common = np.argsort(-counts, kind="stable")[:MOST_STEPS]
@@ -86,10 +96,20 @@ def count_delays(history: History, rng: np.random.Generator) -> Delays:
     families = [pair_waits(rows, history.inverse_bit, history.until, rng)]
     if len(steps) > 1 and not history.layout.undirected:
         families.append(_step_waits(rows, steps, history.until, rng))
-    found = sorted((each for waits in families for each in _distributions(waits, history.until)), key=lambda d: d[0])
+    halves = [
+        waits._replace(first=waits.first + _HALF * ((waits.group + (waits.group >> ENTITY_BITS)) % 2))
+        for waits in families
+    ]
+    return _table(steps, families, history.until, False), _table(steps, halves, history.until, True)
+
+
+def _table(steps: Ints, families: list[Waits], until: float, halved: bool) -> Delays:
+    found = sorted(
+        (each for waits in families for each in _distributions(waits, until, 1 + halved)), key=lambda d: d[0]
+    )
     knots = np.array([each[1:3] for each in found], np.float64).reshape(-1, 2, KNOTS).transpose(1, 0, 2).copy()
-    hits = np.array([each[3] for each in found], np.float32)
-    return Delays(steps, np.array([each[0] for each in found], np.int64), knots[0], knots[1], hits)
+    hits = np.array([each[3] for each in found], np.float32) * (1 + halved)
+    return Delays(steps, np.array([each[0] for each in found], np.int64), knots[0], knots[1], hits, halved)
 
 
 def step_kinds(steps: Ints, rows: Rows) -> Ints:
@@ -107,7 +127,7 @@ def _step_waits(rows: Rows, steps: Ints, until: float, rng: np.random.Generator)
     return waits_between(both.subject.astype(np.int64), kinds, both.time, until, rng, any_of(0))
 
 
-def _distributions(waits: Waits, until: float) -> list[tuple[int, Floats, Floats, int]]:
+def _distributions(waits: Waits, until: float, parts: int) -> list[tuple[int, Floats, Floats, int]]:
     """A hit weighs one over the number of first events whose record goes on for that long, which undoes censoring."""
     keys = paired(waits.first[waits.opener], waits.then)
     order = np.lexsort((waits.wait, keys))
@@ -116,9 +136,9 @@ def _distributions(waits: Waits, until: float) -> list[tuple[int, Floats, Floats
     kinds, watched = waits.first[by_kind], until - waits.opened[by_kind]
     lows, highs = (np.searchsorted(kinds, parted(keys)[0], side) for side in ("left", "right"))
     often = counts / (highs - lows)
-    enough = np.flatnonzero(counts >= np.where(often >= _OFTEN, *_HITS))
+    enough = np.flatnonzero(counts * parts >= np.where(often >= _OFTEN, *_HITS))
     found = []
-    for at in enough[np.argsort(-(counts * often)[enough], kind="stable")[:_MOST]].tolist():
+    for at in enough[np.argsort(-(counts * often)[enough], kind="stable")[: _MOST * parts]].tolist():
         own = np.floor(waits.wait[order[starts[at] :][: counts[at]]])
         openers = highs[at] - lows[at]
         still = np.maximum(openers - np.searchsorted(watched[lows[at] : highs[at]], own, "right"), 1)

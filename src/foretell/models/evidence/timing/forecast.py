@@ -46,8 +46,9 @@ for each interval."""
 
 _FOLDS = 3
 _AMPLE = 10_000, 100_000  # events and cases, with which one head serves
+_LEAST_GAIN = 1.5  # in the held-out log-likelihood of each fold, without which heads are not worth their noise
 _LEAST = 60  # events that a head needs
-_LEAST_STEPS, _BATCH = 150, 512
+_LEAST_STEPS, _BATCH = 120, 512
 _TRUST_PRECISION = 4.0, 12.0  # of the trust that all classes share, and of each one's own
 
 
@@ -225,15 +226,15 @@ def fit_heads(
         loss: Callable[[Targets], Loss] = lambda some: some.loss  # noqa: E731
         heads.append(fit_head(shape, lambda _, some=examples: [some], len(own), loss, schedule, seed + fold)[0])  # type: ignore[misc]
         outputs[held] = heads[-1].forward(inputs.take(held)).outputs
-        trust = _trust(targets, outputs, kinds, worth, np.flatnonzero(folds <= fold))
-        if trust.max() < 0.1:
+        trust, gain = _trust(targets, outputs, kinds, worth, np.flatnonzero(folds <= fold))
+        if gain < _LEAST_GAIN * (fold + 1) and trust.max() < 0.6:
             return (), trust * 0
     return tuple(heads), trust
 
 
-def _trust(targets: Targets, outputs: Floats, kinds: Ints, worth: Floats, held: Ints) -> Floats:
-    """For each class, the share of the held-out corrections under which the outcomes are likeliest."""
-    held = held[:: len(held) // 20_000 + 1]
+def _trust(targets: Targets, outputs: Floats, kinds: Ints, worth: Floats, held: Ints) -> tuple[Floats, float]:
+    """For each class, the share of the held-out corrections under which the outcomes are likeliest; and the gain."""
+    held = held[:: len(held) // 12_000 + 1]
     classes = [held[kinds[held] == kind] for kind in range(p.CLASSES)]
 
     def misfit(parts: Floats) -> tuple[float, Floats]:
@@ -247,5 +248,5 @@ def _trust(targets: Targets, outputs: Floats, kinds: Ints, worth: Floats, held: 
     events = np.array([targets.came[own].sum() for own in classes]) * worth
     precision = np.repeat(_TRUST_PRECISION, [1, p.CLASSES])
     curvature = np.append(events.sum(), events) / 2
-    parts = most_likely(misfit, np.zeros(1 + p.CLASSES), precision, curvature=curvature, tolerance=1e-5, steps=12)
-    return np.clip(parts[0] + parts[1:], 0, 1).astype(np.float32)
+    parts = most_likely(misfit, np.zeros(1 + p.CLASSES), precision, curvature=curvature, tolerance=1e-5, steps=8)
+    return np.clip(parts[0] + parts[1:], 0, 1).astype(np.float32), misfit(0 * parts)[0] - misfit(parts)[0]

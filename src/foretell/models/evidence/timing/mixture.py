@@ -18,19 +18,20 @@ MEMBERS = p.SHARP
 SPIKES = p.SHARP + 1
 TERMS = p.SMOOTH + SPIKES
 
-_PRECISION = 0.25, 0.5, 0.5  # of a weight's logarithm, and of its change from each kind of window to the next
+_PRECISION = 0.7, 1.5, 1.5  # of a weight's logarithm, and of its change from each kind of window to the next
 
 
 def _defaults() -> Floats:
-    weights = np.full((p.CLASSES, TERMS), 0.01)
+    weights = np.empty((p.CLASSES, TERMS))
     smooth, sharp = weights[:, : p.SMOOTH], weights[:, p.SMOOTH :]
-    smooth[:, p.CONSTANT] = 0.03, 0.03, 0.03, 0.1, 0.1, 0.1, 0.01, 0.03, 0.003
-    smooth[: p.ONCE, [p.POPULAR, p.ANYONE, p.PAIR]] = 0.1
-    smooth[p.ONCE : p.HABITUAL, [p.FADING + 3, p.SINCE_START, p.VISITS]] = 0.28
-    smooth[p.PERIODIC, [p.FADING + 3, p.SINCE_START, p.VISITS]] = 0.2
-    smooth[p.HABITUAL] = smooth[p.SCHEDULED] = 0.001
+    smooth[:], sharp[:] = 0.005, 0.01
+    smooth[p.NO_ROLE, [p.CONSTANT, p.POPULAR, p.ANYONE, p.PAIR]] = 0.03
+    smooth[p.STRANGER, [p.CONSTANT, p.POPULAR, p.ANYONE, p.PAIR]] = 0.1
+    smooth[p.MET, [p.CONSTANT, p.POPULAR, p.ANYONE, p.PAIR]] = 0.03
+    smooth[p.ONCE :, p.SHRUNK], smooth[p.ONCE :, p.SHRUNK_FADING] = 0.65, 0.25
+    smooth[p.HABITUAL :] *= np.array([0.1, 0.5, 0.003])[:, None]
     sharp[: p.ONCE, [p.FOLLOW_UP, p.STEP]] = 0.1
-    sharp[p.PERIODIC, p.SCHEDULE], sharp[p.SCHEDULED, p.SCHEDULE], sharp[p.HABITUAL, p.HABIT] = 0.3, 1, 1
+    sharp[p.PERIODIC, p.SCHEDULE], sharp[p.SCHEDULED, p.SCHEDULE], sharp[p.HABITUAL, p.HABIT] = 0.5, 1, 0.9
     sharp[:, MEMBERS] = 0.3
     return weights
 

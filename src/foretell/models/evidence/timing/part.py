@@ -33,13 +33,14 @@ from foretell.models.evidence.timing.forecast import (
 )
 from foretell.models.evidence.timing.mixture import Members, MixedHazard, Mixture, Terms
 from foretell.models.evidence.timing.proposals import likeliest_ends, proposals
+from foretell.models.evidence.timing.rates import fit_rate_prior
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.when.follow_ups import FollowUpRules, follow_ups
 from foretell.tasks.when.hazard import Hazard, Window
 from foretell.tasks.when.outlook import Filter
 
 _INTERVALS = 32
-_CASES_PER_EVENT, _LEAST_CASES = 4, 8000
+_CASES_PER_EVENT, _LEAST_CASES = 4, 5000
 _MIXTURE_CASES = 40_000
 _MEMBERS = 12  # objects that an open one is made of
 _CHUNK = 512
@@ -64,7 +65,10 @@ class TimingEvidence:
         ends = np.round(np.geomspace(1, np.ceil((history.until - history.earliest) / cell), _INTERVALS))
         edges = cell * np.unique(np.append(0, np.minimum(np.maximum(ends, np.arange(1, _INTERVALS + 1)), ends[-1])))
         cycles = count_cycles(history, history.calendar or NO_CALENDAR)
-        counted = p.TimingStatistics(cycles, count_delays(history, rng), bool(np.any(rows.subject == rows.object)))
+        delays, halved = count_delays(history, rng)
+        timed = rows.take(rows.time >= history.earliest)
+        priors = fit_rate_prior(history, timed), fit_rate_prior(history, timed.having("object", timed.subject))
+        counted = p.TimingStatistics(cycles, halved, *priors, bool(np.any(rows.subject == rows.object)))
         training, rules = training_set(settings, job), follow_ups(job)
         blank = HazardNetwork(Mixture(np.empty(0)), (), np.empty(0))
         part = cls(training.statistics, counted, rules, edges, blank, blank)
@@ -74,7 +78,9 @@ class TimingEvidence:
         part = replace(part, triples=part._fitted(settings, training, cases, job.seed))
         members = min(_MEMBERS, len(np.unique(rows.object[-10_000:])))
         cases = draw_open(history, rules, min(count // 3, settings.queries // (2 * members)), cell, rng)
-        return replace(part, open=part._fitted(settings, training, cases, job.seed))
+        return replace(
+            part, open=part._fitted(settings, training, cases, job.seed), counted=counted._replace(delays=delays)
+        )
 
     @property
     def reach(self) -> float:

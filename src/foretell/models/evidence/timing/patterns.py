@@ -20,11 +20,13 @@ from foretell.graph.index import Index, key, pair_key, triple_key
 from foretell.models.evidence.timing import cycles as c
 from foretell.models.evidence.timing import delays as d
 from foretell.models.evidence.timing import schedules as s
+from foretell.models.evidence.timing.rates import RatePrior, posterior
 
 # The smooth rates are level / (span + wait), as for a rate that is only estimated, and then the excited ones.
 FADING = 0  # one for each time scale
-SINCE_FIRST, SINCE_START, VISITS, LATEST_VISITS, CONSTANT, POPULAR, ANYONE, PAIR = range(SCALES, SCALES + 8)
-EXCITED = SCALES + 8  # one for each time scale, which fades with the wait
+SHRUNK, SHRUNK_FADING, SINCE_FIRST, SINCE_START, VISITS, LATEST_VISITS = range(SCALES, SCALES + 6)
+CONSTANT, POPULAR, ANYONE, PAIR = range(SCALES + 6, SCALES + 10)
+EXCITED = SCALES + 10  # one for each time scale, which fades with the wait
 ACTIVE = EXCITED + SCALES  # its rate while it was active, over many visits and over few, if it still is
 SMOOTH = ACTIVE + 2
 
@@ -71,6 +73,8 @@ class TimingStatistics(NamedTuple):
 
     cycles: c.Cycles
     delays: d.Delays
+    triple_rates: RatePrior
+    role_rates: RatePrior
     loops: bool
     """Whether any entity has met itself."""
 
@@ -117,15 +121,15 @@ def find_patterns(history: History, statistics: TimingStatistics, queries: Rows,
     own, schedules, profiles = (np.zeros(queries.size, dtype) for dtype in (PATTERN, s.SCHEDULE, c.PROFILE))
     patterns = Patterns(own, schedules, profiles, history.calendar or NO_CALENDAR, statistics)
     patterns.own["now"], patterns.own["opens"] = queries.time, queries.time + after
-    objects = history.known_ids["object"].count(queries.time)
-    _find(history.index, float(history.earliest), queries, objects, patterns)
+    known = np.column_stack([history.known_ids[side].count(queries.time) for side in ("subject", "object")]) + 1
+    _find(history.index, float(history.earliest), queries, known, patterns)
     return patterns
 
 
 @kernel
-def _find(index: Index, earliest: float, queries: Rows, objects: Ints, patterns: Patterns) -> None:
+def _find(index: Index, earliest: float, queries: Rows, known: Ints, patterns: Patterns) -> None:
     times, work, counts = np.empty(_VISITS), np.empty((3, _VISITS)), np.empty((3, c.WORK), np.int64)
-    _fill(index, earliest, queries, objects, patterns, times, work, counts)
+    _fill(index, earliest, queries, known, patterns, times, work, counts)
 
 
 @lean_kernel
@@ -133,7 +137,7 @@ def _fill(
     index: Index,
     earliest: float,
     queries: Rows,
-    objects: Ints,
+    known: Ints,
     patterns: Patterns,
     times: Floats,
     work: Floats,
@@ -158,7 +162,10 @@ def _fill(
         own.visits, own.per_visit = visits, (end - at) / visits if visits else 1
         age = max(now - earliest, 1)
         _own_rates(entries, start, end, times[_VISITS - visits :], age, index.rates, own)
-        _borrowed_rates(index, subject, relation, other, age, objects[q], own)
+        if visits:
+            prior = statistics.role_rates if other == OPEN else statistics.triple_rates
+            _shrunk_rates(prior, end - start, entries[start].time, index.rates[2], own)
+        _borrowed_rates(index, subject, relation, other, age, known[q], own)
         if subject == other and not visits and not statistics.loops:
             own.levels[:] = 1e-9
         _triggers(index, statistics.delays, subject, relation, other, own)
@@ -213,6 +220,15 @@ def _own_rates(entries: Array, start: int, end: int, times: Floats, age: float, 
 
 
 @lean_kernel
+def _shrunk_rates(prior: RatePrior, count: int, first: float, fade: float, own: Any) -> None:
+    """The rate since its first event, and the same with fading, each drawn towards the others'."""
+    span = max(own.now - first - 1, 0)
+    own.levels[SHRUNK], own.spans[SHRUNK] = posterior(prior, count - 1.0, span)
+    faded = max(own.levels[FADING + 2] - math.exp(-min((own.now - first) * fade, 30)), 0)
+    own.levels[SHRUNK_FADING], own.spans[SHRUNK_FADING] = posterior(prior, faded, -math.expm1(-span * fade) / fade)
+
+
+@lean_kernel
 def _slow_count(chains: Chains, pattern: int, now: float, rates: Floats) -> float:
     start, end = before(chains.slots, chains.entries, pattern, now)
     if end == start:
@@ -222,23 +238,28 @@ def _slow_count(chains: Chains, pattern: int, now: float, rates: Floats) -> floa
 
 
 @lean_kernel
-def _borrowed_rates(index: Index, subject: int, relation: int, other: int, age: float, objects: int, own: Any) -> None:
-    """The subject's rate in this role, shared out by the object's popularity or evenly; and the pair's in any role."""
+def _borrowed_rates(index: Index, subject: int, relation: int, other: int, age: float, known: Ints, own: Any) -> None:
+    """The subject's rate in this role, shared out by the object's popularity or evenly; and the pair's in any role.
+
+    `known` counts the subjects and the objects.
+    """
     now, rates = own.now, index.rates
     role = _slow_count(index.by_role, key(subject, forward(relation), OPEN), now, rates)
     everyone = _slow_count(index.by_relation, key(OPEN, forward(relation), OPEN), now, rates)
     share = everyone / (_slow_count(index.all_events, key(OPEN, OPEN, OPEN), now, rates) + 1)
     active = _slow_count(index.by_entity, key(subject, OPEN, OPEN), now, rates) * share
-    own.spans[POPULAR] = own.spans[ANYONE] = own.spans[PAIR] = -math.expm1(-age * rates[-1]) / rates[-1]
+    own.spans[CONSTANT] = own.spans[POPULAR] = own.spans[ANYONE] = own.spans[PAIR] = (
+        -math.expm1(-age * rates[-1]) / rates[-1]
+    )
     if other == OPEN:
-        own.levels[PAIR], own.levels[ANYONE], own.kind = active, everyone / (objects + 1), MET
+        own.levels[PAIR], own.levels[ANYONE], own.kind = active, everyone / known[0], MET
         return
     popular = _slow_count(index.by_role, key(other, backward(relation, index.inverse_bit), OPEN), now, rates)
     pair = _slow_count(index.by_pair, pair_key(subject, other), now, rates)
     own.levels[POPULAR] = (role + 0.1 * active) * popular / (everyone + 1)
-    own.levels[ANYONE], own.levels[PAIR] = (role + 0.1 * active) / (objects + 1), pair * share
-    if not pair:  # an even share of the relation's events, however many pairs there could be
-        own.levels[CONSTANT] = (everyone + 1) / (objects + 1) ** 2
+    own.levels[ANYONE], own.levels[PAIR] = (role + 0.1 * active) / known[1], pair * share
+    if not pair:  # even shares of the relation's events and of the object's, however many pairs there could be
+        own.levels[CONSTANT], own.levels[PAIR] = (everyone + 1) / known[0] / known[1], popular / known[0]
     own.kind = MET if pair else STRANGER if role and popular else NO_ROLE
 
 
@@ -257,7 +278,13 @@ def _triggers(index: Index, delays: d.Delays, subject: int, relation: int, other
             then = seen_from(forward(relation), is_backward(earlier), wide(1))
             repeat = earlier == forward(relation) or (subject == other and relation_id(earlier) == relation)
             answered = time if repeat else answered
-            _offer(delays, d.find(delays.keys, wide(relation_id(earlier)), wide(then)), time, wide(not repeat), own)
+            _offer(
+                delays,
+                d.find(delays.keys, wide(relation_id(earlier)) + d.other_half(delays, subject + other), wide(then)),
+                time,
+                wide(not repeat),
+                own,
+            )
 
     # A subject's last step may be in any relation, so it is looked for among all of its events.
     entries, asked = index.by_entity.entries, d.find(delays.steps, relation, other)
@@ -272,10 +299,11 @@ def _triggers(index: Index, delays: d.Delays, subject: int, relation: int, other
                 d.find(delays.steps, wide(relation_id(entries[at].relation)), wide(entries[at].other)),
             )
             if step >= 0:
-                following = d.find(delays.keys, d.STEPS + step, d.any_of(relation))
+                first = d.STEPS + step + d.other_half(delays, subject)
+                following = d.find(delays.keys, first, d.any_of(relation))
                 _offer(delays, following, latest, wide(NEXT_STEP), own)
                 if other == OPEN or asked >= 0:
-                    which = following if other == OPEN else d.find(delays.keys, d.STEPS + step, d.STEPS + asked)
+                    which = following if other == OPEN else d.find(delays.keys, first, d.STEPS + asked)
                     _offer(delays, which, latest, wide(STEP), own)
 
 
@@ -310,7 +338,7 @@ def _complete(delays: d.Delays, own: Any, schedule: Any) -> None:
         if high - low < 0.3 * period and period > 3:
             if not schedule.period and own.visits < 3:
                 schedule.period, schedule.anchor, schedule.tick = np.floor(period), own.triggers[RENEWAL], 1
-                schedule.jitter, schedule.drifts, schedule.evidence = max(period - low - 0.5, 0), 1, 3
+                schedule.jitter, schedule.drifts, schedule.evidence = max(period - low - 0.5, 0), 1, 5
             if schedule.period and abs(schedule.period / schedule.tick / period - 1) < 0.15:
                 skip, churn = 1 - d.share_by(delays, which, 1.5 * period) / whole, 1 - whole
                 skip_weight, churn_weight = 10, max(delays.hits[which], 2)
@@ -321,10 +349,10 @@ def _complete(delays: d.Delays, own: Any, schedule: Any) -> None:
 @lean_kernel
 def _class_of(own: Any, schedule: Any, habit: float, day: float) -> int:
     skips_days = schedule.skip > 0.1 and schedule.period < 6 * day * schedule.tick
-    if habit > 3 and (schedule.evidence < 6 or schedule.strays > 0.1 or skips_days):
+    if habit > 5 and (schedule.evidence < 8 or schedule.strays > 0.1 or skips_days):
         return HABITUAL
-    if schedule.evidence > 2.5:
-        return SCHEDULED if schedule.evidence > 6 else PERIODIC
+    if schedule.evidence > 4:
+        return SCHEDULED if schedule.evidence > 8 else PERIODIC
     return ONCE if own.visits < 3 else FEW if own.visits < 12 else MANY
 
 

@@ -19,6 +19,7 @@ SCHEDULE = np.dtype(
         ("anchor", "f8"),  # where the latest visit on schedule was due
         ("jitter", "f8"),  # the standard deviation about the due time
         ("tick", "f8"),  # one tick, in the unit
+        ("width", "f8"),  # a day, in the unit, if it keeps to dates and not to a time of day
         ("skip", "f8"),  # the chance that a period passes without a visit
         ("churn", "f8"),  # the chance that the schedule ends in a period
         ("evidence", "f8"),  # the log Bayes factor against visits at random
@@ -64,17 +65,20 @@ def fit_schedule(calendar: Calendar, times: Floats, work: Floats, best: Any) -> 
             return
         previous, mean_days = count, (visits[count - 1] - visits[0]) / (count - 1) / (calendar.day or np.inf)
         for unit in range(4 if mean_days > 20 else 2 if calendar.day else 1):
-            if unit == DAYS and len(calendar.ticks) < 8:  # without changes of the clocks, days are just ticks
-                continue
-            tick = 1.0 if unit == TICKS else 1 / calendar.day / (1 if unit == DAYS else 31)
-            for i in range(count):
-                places[i] = position(calendar, wide(unit), visits[i])
-                gaps[i] = places[i] - places[i - 1] if i else np.inf
-            _sort(gaps, count)
-            median, quartile = gaps[(count - 2) // 2], gaps[(count - 2) // 4]
-            _try_period(places[:count], median, wide(unit), tick, gaps, best)
-            if quartile < 0.7 * median:  # most periods may have been skipped
-                _try_period(places[:count], quartile, wide(unit), tick, gaps, best)
+            day = 0.0 if unit == TICKS else 1.0 if unit == DAYS else 1 / 31
+            tick = day / calendar.day if day else 1.0
+            for by_date in range(2 if day and calendar.day > 1.5 and mean_days > 1.5 else 1):
+                if unit == DAYS and not by_date and len(calendar.ticks) < 8:  # no change of the clocks: just ticks
+                    continue
+                for i in range(count):
+                    noon = (0.5 - local_day(calendar, visits[i]) % 1) * calendar.day if by_date else 0.0
+                    places[i] = position(calendar, wide(unit), visits[i] + noon)
+                    gaps[i] = places[i] - places[i - 1] if i else np.inf
+                _sort(gaps, count)
+                median, quartile = gaps[(count - 2) // 2], gaps[(count - 2) // 4]
+                for guess in (median, quartile if quartile < 0.7 * median else 0.0):  # most periods may be skipped
+                    if _try_period(places[:count], guess, day if by_date else tick, gaps, best):
+                        best.unit, best.tick, best.width = unit, tick, day * by_date
 
 
 @lean_kernel
@@ -88,17 +92,17 @@ def _sort(values: Floats, count: int) -> None:
 
 
 @lean_kernel
-def _try_period(places: Floats, guess: float, unit: int, tick: float, errors: Floats, best: Any) -> None:
+def _try_period(places: Floats, guess: float, tick: float, errors: Floats, best: Any) -> bool:
     """Follow the visits that keep to about this period, and fill `best` if that explains them better."""
     gaps, near = len(places) - 1, 0
     if guess < 1.9 * tick:
-        return
+        return False
     for i in range(gaps):
         gap = places[i + 1] - places[i]
         errors[i] = abs(gap - max(1, round(gap / guess)) * guess)
         near += errors[i] <= 0.2 * guess
     if near <= gaps // 2:
-        return
+        return False
     _sort(errors, gaps)
     tolerance = min(max(6 * errors[gaps // 2], 0.1 * guess), 0.45 * guess)
 
@@ -119,24 +123,25 @@ def _try_period(places: Floats, guess: float, unit: int, tick: float, errors: Fl
         sum_sl, sum_ll = sum_sl + slot * lag, sum_ll + lag**2
     strays = gaps - kept
     if kept < 2 or strays > 0.35 * gaps or kept < 0.3 * slots:
-        return
+        return False
     period, drifts = guess + error / slots, 1
     jitter = math.sqrt(max(squares - error**2 / kept, 0) / (kept - 1) * (1 + 1 / kept))
-    if points >= 6:
+    if points >= 10:
         spread, joint = sum_ss - sum_s**2 / points, sum_sl - sum_s * sum_l / points
         left = max(sum_ll - sum_l**2 / points - joint**2 / spread, 0)
         about_line = math.sqrt(left / (points - 2) * (1 + 4 / points))
-        if about_line < 0.9 * jitter:
+        if about_line**2 < 0.68 * (1 + 3 / points) * jitter**2:
             period, drifts, jitter = guess + joint / spread, 0, about_line
             anchor += sum_l / points + joint / spread * (slot - sum_s / points) - lag
 
     ticks = (places[-1] - places[0]) / tick
     on_schedule = _bernoulli(float(kept), slots) - kept * math.log(max(1, 4.13 * jitter / tick))  # √(2πe)
     evidence = (on_schedule + _bernoulli(float(strays), ticks) - _bernoulli(float(gaps), ticks)) * (1 - 1 / kept) - 1
-    if evidence > best.evidence + 0.5 * (best.period > 0 and unit == TICKS):
-        best.period, best.anchor, best.jitter, best.tick, best.unit = period, anchor, jitter, tick, unit
-        best.evidence, best.strays, best.drifts = evidence, strays / gaps, drifts
-        best.slots, best.missed = slots, slots - kept
+    if evidence <= best.evidence + 1e-6:
+        return False
+    best.period, best.anchor, best.jitter, best.drifts = period, anchor, jitter, drifts
+    best.evidence, best.strays, best.slots, best.missed = evidence, strays / gaps, slots, slots - kept
+    return True
 
 
 @lean_kernel
@@ -153,18 +158,25 @@ def no_visit(schedule: Any, now: float, opens: float, closes: float) -> float:
     running, ended, slot, period = 1.0, 0.0, 1.0, schedule.period
     while running > 1e-7 * ended:
         due = schedule.anchor + slot * period
-        spread = schedule.jitter * (math.sqrt(slot) if schedule.drifts else 1)
-        spread = max(min(spread, period / 2), _EXACT * schedule.tick, 1e-7 * period)
+        spread = schedule.jitter * (math.sqrt(slot + (slot**2 - slot) / (schedule.slots + 2)) if schedule.drifts else 1)
+        spread = max(min(spread, period / 2), _EXACT * max(schedule.tick, schedule.width), 1e-7 * period)
         if due - _REACH * spread > closes:
             break
         unseen = max(math.floor((opens - due) / period) - _REACH // 2, 1) if due - _REACH * spread > now else 1
         kept = (1 - schedule.churn) ** unseen
         ended, running, slot = ended + running * (1 - kept), running * kept, slot + unseen
-        inside = _normal(now - due, spread) + _normal(closes - due, spread) - _normal(opens - due, spread)
+        inside = (
+            _by(now - due, spread, schedule.width)
+            + _by(closes - due, spread, schedule.width)
+            - _by(opens - due, spread, schedule.width)
+        )
         running *= 1 - (1 - schedule.skip) * inside
     return running + ended
 
 
 @lean_kernel
-def _normal(value: float, spread: float) -> float:
-    return (value > 0) * 1.0 if abs(value) > _REACH * spread else math.erfc(-value / spread / math.sqrt(2)) / 2
+def _by(late: float, spread: float, width: float) -> float:
+    """The chance that a visit has come by so long after it was due."""
+    if spread <= 2 * _EXACT * width:
+        return min(max(late / width + 0.5, 0.0), 1.0)
+    return (late > 0) * 1.0 if abs(late) > _REACH * spread else math.erfc(-late / spread / math.sqrt(2)) / 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretell.base.stored import FLAG, Array, Ids, PartFormat, Record, Several
+from foretell.base.stored import FLAG, Array, Given, Ids, PartFormat, Record, Several, Value
 from foretell.models.evidence.events.stored import STATISTICS, serves
 from foretell.models.evidence.timing.delays import KNOTS
 from foretell.models.evidence.timing.forecast import FEATURES, FIXED_OUTPUTS
@@ -16,6 +16,8 @@ _NETWORK = Record(
     trust=Array("f4", CLASSES),
 )
 
+_POSITIVE = Value(float).where(lambda value: 0 < value < np.inf)
+_RATES = Record(shape=_POSITIVE, mean=_POSITIVE)
 _COUNTED = Record(
     cycles=Record(hours=Array("f4", 24), days=Array("f4", 32), monthly=FLAG, months=Array("f4", 12)),
     delays=Record(
@@ -24,12 +26,15 @@ _COUNTED = Record(
         waits=Array("f8", "delays", KNOTS),
         shares=Array("f8", "delays", KNOTS).where(lambda shares: np.all((shares >= 0) & (shares < 1))),
         hits=Array("f4", "delays"),
+        halved=Given(False),
     ),
+    triple_rates=_RATES,
+    role_rates=_RATES,
     loops=FLAG,
 )
 
 TIMING = PartFormat(
-    revision=2,
+    revision=3,
     features=FEATURES.names,
     content=Record(
         statistics=STATISTICS,
