@@ -131,3 +131,20 @@ def test_the_timeline_has_the_past_and_the_hazard(ports, tmp_path):
     timeline.save(tmp_path / "plot.png")
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
     assert "past events" in timeline.to_html()
+
+
+def test_without_a_subject_it_answers_for_every_one(ports):
+    roles = ports.events.to_polars().select("subject", "relation").unique().sort(pl.all())
+    everyone = ports.when(within="2d").sort("subject", "relation")
+    assert everyone.select(roles.columns).equals(roles)
+    np.testing.assert_allclose(everyone["probability"], ports.when(roles, within="2d")["probability"], rtol=1e-5)
+    one = ports.when(relation="suspends", object="Kobe", within="2d")
+    assert sorted(one["subject"]) == roles.filter(relation="suspends")["subject"].to_list()
+    assert set(one["object"]) == {"Kobe"}
+
+
+def test_a_list_in_an_outlook_means_any_of_its_names(ports):
+    subjects, relations = ["Riga", "Kobe"], ["ships to", "suspends"]
+    each = [ports.outlook(within="7d", k=8, subject=s, relation=r) for s in subjects for r in relations]
+    together = ports.outlook(within="7d", k=8, subject=subjects, relation=relations)
+    np.testing.assert_allclose(together["probability"], pl.concat(each)["probability"].sort(descending=True)[:8])

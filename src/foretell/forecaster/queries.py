@@ -32,6 +32,11 @@ class ResolvedQueries:
     table: pl.DataFrame | None
     """The user's table, if there was one, for columns that only one question knows."""
 
+    def repeated(self, rows: Rows) -> "ResolvedQueries":
+        """The only query, once for each of `rows`."""
+        first, names = np.zeros(rows.size, np.int64), {side: given * rows.size for side, given in self.names.items()}
+        return ResolvedQueries(rows, names, self.times.gather(first), self.ticks[first], self.fallback[first], None)
+
     def require(self, *sides: Side) -> None:
         for side in sides:
             missing = np.flatnonzero(getattr(self.rows, side) == OPEN)

@@ -14,12 +14,15 @@ from foretell.base.threads import chunks
 from foretell.data.durations import Duration
 from foretell.data.events import NAMES
 from foretell.data.reading import as_names
-from foretell.data.rows import UNKNOWN, Rows
+from foretell.data.rows import OPEN, UNKNOWN, Rows
 from foretell.forecaster import wording
 from foretell.forecaster.fitted import FittedModel
 from foretell.forecaster.queries import ResolvedQueries, as_series, echo, resolve, resolve_names, resolve_one
 from foretell.forecaster.questions import Names, Unknown
+from foretell.graph.index import known_triples
 from foretell.graph.lookup import latest_times
+from foretell.graph.sorting import distinct
+from foretell.graph.triples import keys_of
 from foretell.results.timeline import Timeline
 from foretell.tasks.when.hazard import Hazard, HazardModel, Window, usual_chance
 from foretell.tasks.when.outlook import Filter, search
@@ -50,6 +53,7 @@ class TimingMethods(FittedModel):
         `probability` is the chance of at least one such event in [time + after, time + after + within).
         `median`, `low` (10%) and `high` (90%) are times of the first one, null beyond the model's reach.
         `expected` is its mean time, null unless it comes within reach with a chance of 90% or more.
+        Without a subject it answers for every one, in each relation that it has had or in the one named.
 
         Args:
             within: A duration such as "7d" or "36h" where times are dates, and a number where they are numbers.
@@ -58,6 +62,8 @@ class TimingMethods(FittedModel):
         self.answerer("when")
         keywords = {"subject": subject, "relation": relation, "object": object, "time": time}
         asked = resolve(self.store, queries, keywords, unknown)
+        if queries is None and subject is None and self.store.has("subject"):
+            asked = self._every_subject(asked)
         return self._when(asked, self.window("when", asked, within, after))
 
     def timeline(
@@ -138,6 +144,17 @@ class TimingMethods(FittedModel):
         rank = pl.Series("rank", np.arange(1, rows.size + 1))
         answer = pl.DataFrame([rank, *names[:3], *chances, *names[3:], *self._marks(asked, query)])
         return answer.with_columns(unknown=(np.array(rows[:3]) == UNKNOWN).any(axis=0))
+
+    def _every_subject(self, asked: ResolvedQueries) -> ResolvedQueries:
+        """The one query in `asked`, put for each subject and relation that had an event before its time."""
+        if asked.rows.size != 1:
+            raise ForetellError("To ask about every subject, give one relation, object and time at most.", "subject")
+        history, (_, relation, target, time) = self.store.history, asked.rows.single()
+        rows = known_triples(history.index, time)
+        rows = rows.joined(rows.turned()) if history.layout.undirected else rows
+        rows = rows.take(rows.relation == relation) if relation != OPEN else rows
+        rows = rows.take(distinct(keys_of(rows, "subject", "relation"))[1])
+        return asked.repeated(rows.having("object", np.full(rows.size, target, np.int32)))
 
     def _filter(
         self, asked: ResolvedQueries, given: Mapping[str, Any], unknown: Unknown

@@ -80,7 +80,7 @@ class Endpoint:
     def _check_size(self, model: Forecaster, values: dict[str, Any]) -> None:
         lists = [values.get(name) for name in _MULTIPLYING]
         queries = math.prod(len(each) for each in lists if isinstance(each, list))
-        if self.name == "next_set" and not values.keys() & {"queries", "subject"}:
+        if self.name in ("next_set", "when") and not values.keys() & {"queries", "subject", "containing"}:
             queries = model.store.history.entities
             if queries > limits.BATCH:
                 raise Refusal(f"subject is needed where there are more than {limits.BATCH:,} entities.", "subject")

@@ -166,8 +166,10 @@ class Targets(NamedTuple):
     @classmethod
     def of(cls, guesses: Guesses, guess: MixedHazard, signals: Floats, waits: Floats, came: Bools) -> Self:
         smooth, sharp = guesses.outcomes(waits, came)
-        weights = np.hstack([guess.rates, guess.amplitudes])
-        before, during = ((np.hstack([smooth[i], sharp[i]]) * weights).astype(np.float32) for i in (0, 1))
+        weights: Floats = np.hstack([guess.rates, guess.amplitudes])
+        before, during = (
+            (np.column_stack([smooth[i], sharp[i]]).astype(float) * weights).astype(np.float32) for i in (0, 1)
+        )
         return cls(before, during, sharp.fixed.astype(np.float32), came, signals.astype(np.float16))
 
     def loss(self, outputs: Floats, cases: Ints) -> tuple[float, Floats]:
