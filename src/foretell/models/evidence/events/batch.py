@@ -30,9 +30,9 @@ from foretell.models.evidence.events.pool import (
     CandidatePool,
     blend_pool,
     gather_entities,
-    gather_relations,
     new_pool,
 )
+from foretell.models.evidence.events.relation_pool import gather_relations
 from foretell.models.evidence.events.sources import gather_due, gather_steps
 
 # A query's first rows are the outcomes that are no candidate.

@@ -18,7 +18,7 @@ from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.ranker import oriented
 from foretell.tasks.when.follow_ups import FollowUpRules, follow_ups
 
-_ENTITY_SHARE, _RELATION_SHARE = 0.64, 0.075  # of the setting `queries`. Each head also learns a third as many upcoming
+_ENTITY_SHARE, _RELATION_SHARE = 0.6, 0.075  # of the setting `queries`. Each head also learns a third as many upcoming
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from foretell.base.arrays import Array, Floats, Ints
 from foretell.base.kernels import lean_kernel
 from foretell.data.rows import OPEN
 from foretell.graph.chains import Chains, before, first_from
-from foretell.graph.directed import forward, inverse, is_backward, relation_id
+from foretell.graph.directed import inverse
 from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, new_id_set
-from foretell.graph.index import Index, key, pair_key
+from foretell.graph.index import Index, key
 from foretell.models.evidence.events import features as f
 from foretell.models.evidence.events.rules import PARTNER_EVENTS, RuleRates, column_of, slot_of
 
@@ -70,19 +70,19 @@ def new_pool() -> CandidatePool:
 
 
 @lean_kernel
-def _empty(pool: CandidatePool) -> None:
+def empty_pool(pool: CandidatePool) -> None:
     pool.shares[:, : id_set_size(pool.members)] = 0
     pool.support[:] = 0
     clear(pool.members)
 
 
 @lean_kernel
-def _fast(age: float, rates: Floats) -> float:
+def fast_fade(age: float, rates: Floats) -> float:
     return 1 / (1 + age * rates[0]) ** 2 + 1e-12
 
 
 @lean_kernel
-def _slow(age: float, rates: Floats) -> float:
+def slow_fade(age: float, rates: Floats) -> float:
     return 1 / (1 + age * rates[2]) + _FADED
 
 
@@ -109,7 +109,7 @@ def gather_entities(
 ) -> None:
     """Fill the pool with answers to (entity, directed relation, ?)."""
     members, shares, rates = pool.members, pool.shares, index.rates
-    _empty(pool)
+    empty_pool(pool)
     entries = index.by_role.entries
     start, end = before(index.by_role.slots, entries, key(entity, relation, OPEN), time)
     cut = _cut(entries, start, end, OWN_EVENTS)
@@ -124,15 +124,15 @@ def gather_entities(
             crowd, times = at - low + 1, times + 1
         if place == size:
             pool.crowd[place, 0], pool.crowd[place, 1], pool.crowd[place, 2] = 0, 0, times
-        pool.crowd[place, 0] += _slow(age, rates) * crowd
-        pool.crowd[place, 1] += _slow(age, rates)
-        shares[f.OWN_FAST, place] += _fast(age, rates)
-        shares[f.OWN_SLOW, place] += _slow(age, rates)
+        pool.crowd[place, 0] += slow_fade(age, rates) * crowd
+        pool.crowd[place, 1] += slow_fade(age, rates)
+        shares[f.OWN_FAST, place] += fast_fade(age, rates)
+        shares[f.OWN_SLOW, place] += slow_fade(age, rates)
         lasting = 1 / (1 + age * rates[-1] / 2) + 1e-6
         shares[f.OWN_COUNT, place] += lasting
-        if low > start and entries[low - 1].other == entries[end - 1].other:  # it followed the same step as now
+        if crowd == 1 and low > start and entries[low - 1].other == entries[end - 1].other:  # the same step led to it
             twice = low - 1 > start and entries[low - 2].other == entries[end - 2].other
-            shares[f.OWN_STEP, place] += lasting * (1 + 7 * twice) / (4 * crowd)
+            shares[f.OWN_STEP, place] += lasting * (1 + 7 * twice) / 4
     pool.breadth[0] = id_set_size(members)
     pool.support[OWN_REPEATS] = (end - start - pool.breadth[0]) / (end - start + 1)
 
@@ -145,8 +145,8 @@ def gather_entities(
         while age > rules.ages[band]:
             band += 1
         shares[f.RULED, place] += rules.rates[row, column_of(rules.slots, relation, entry.relation), band]
-        shares[f.PARTNER_FAST, place] += _fast(age, rates)
-        shares[f.PARTNER_SLOW, place] += _slow(age, rates)
+        shares[f.PARTNER_FAST, place] += fast_fade(age, rates)
+        shares[f.PARTNER_SLOW, place] += slow_fade(age, rates)
     pool.breadth[1] = id_set_size(members)
 
     _rank_partners(pool)
@@ -280,7 +280,7 @@ def _company(index: Index, entity: int, time: float, pool: CandidatePool) -> Non
         middle = (low + high) // 2
         for at in range(max(start, middle - COMPANY_REACH), min(end, middle + COMPANY_REACH)):
             if entries[at].other != entity:
-                weight = _fast(4 * abs(entries[at].time - then), rates) / (1 + (time - then) * rates[0]) + 1e-12
+                weight = fast_fade(4 * abs(entries[at].time - then), rates) / (1 + (time - then) * rates[0]) + 1e-12
                 pool.shares[f.COMPANY, admit(pool.members, entries[at].other)] += weight / (high - low + 2)
         taken += 1
         if taken == COMPANY_EVENTS:
@@ -306,52 +306,6 @@ def _like(index: Index, rules: RuleRates, entity: int, relation: int, time: floa
             if entries[at].other != entity:
                 rate = rules.rates[row, column_of(rules.slots, relation, entries[at].relation), band]
                 shares[f.LIKE, admit(members, entries[at].other)] += pool.blend[place] * rate / (end - start + 2)
-
-
-@lean_kernel
-def gather_relations(
-    index: Index, rules: RuleRates, subject: int, target: int, time: float, pool: CandidatePool
-) -> None:
-    """Fill the pool with answers to (subject, ?, target). The target's own relations stand in for walks."""
-    members, shares = pool.members, pool.shares
-    _empty(pool)
-    turned = index.inverse_bit if subject > target else 0
-    _relations_in(index.by_pair, pair_key(subject, target), time, turned, f.OWN_FAST, index.rates, members, shares)
-    pool.breadth[0] = id_set_size(members)
-    _relations_in(index.by_entity, key(subject, OPEN, OPEN), time, 0, f.PARTNER_FAST, index.rates, members, shares)
-    pool.breadth[1] = id_set_size(members)
-    _relations_in(
-        index.by_entity, key(target, OPEN, OPEN), time, index.inverse_bit, f.WALK, index.rates, members, shares
-    )
-    entries = index.all_events.entries
-    start, end = before(index.all_events.slots, entries, key(OPEN, OPEN, OPEN), time)
-    for at in range(end - 1, max(start, end - OWN_EVENTS) - 1, -1):
-        shares[f.POPULAR, admit(members, relation_id(entries[at].relation))] += 1
-
-    entries, band = index.by_pair.entries, 0
-    start, end = before(index.by_pair.slots, entries, pair_key(subject, target), time)
-    for at in range(end - 1, max(start, end - f.PAIR_TOKENS) - 1, -1):
-        while time - entries[at].time > rules.ages[band]:
-            band += 1
-        for place in range(id_set_size(members)):
-            asked = forward(member(members, place))
-            column = column_of(rules.slots, asked, inverse(entries[at].relation, turned))
-            rate = rules.rates[slot_of(rules.slots, asked), column, band]
-            shares[f.RULED, place] += rate * (shares[f.POPULAR, place] + 1)
-
-
-@lean_kernel
-def _relations_in(
-    chains: Chains, pattern: int, time: float, turned: int, source: int, rates: Floats, members: Ints, shares: Floats
-) -> None:
-    """Credit the relations of a chain's forward events to a fast source and to the slow one after it."""
-    entries = chains.entries
-    start, end = before(chains.slots, entries, pattern, time)
-    for at in range(end - 1, max(start, end - PARTNER_EVENTS) - 1, -1):
-        place, age = admit(members, relation_id(entries[at].relation)), time - entries[at].time
-        weight = 0.1 if is_backward(inverse(entries[at].relation, turned)) else 1.0
-        shares[source, place] += weight * _fast(age, rates)
-        shares[source + 1, place] += weight * _slow(age, rates)
 
 
 @lean_kernel

@@ -29,6 +29,7 @@ FOLDS = 6
 _LEAST_EVENTS = 100  # the fewest events with which an entity gets weights of its own
 _BLEND_QUERIES = 3000  # for each side
 _UNPROVEN_WEIGHT, _BLEND_PRECISION = 0.005, 0.3  # the prior on a source's weight, and on its logarithm
+_EVEN = 0.3  # the most weight that is spread evenly over the sources
 _WORTH_PEERS = 0.2  # the share of answers that the peers' steps must explain, to be read in depth
 _NEARLY_ALL = 0.9
 _GIANT = 20  # times the events that three askers in four stay within
@@ -191,10 +192,13 @@ def _mixture(history: History, statistics: EventStatistics, queries: Rows, for_r
     shares = shares[found] * strengths
 
     def misfit(logarithms: Floats) -> tuple[float, Floats]:
-        weights = np.exp(logarithms)
+        weights = np.exp(logarithms - logarithms.max()) + 1e-12
         hits, totals = shares @ weights, strengths @ weights
         return float(np.log(totals / hits).sum()), weights * (1 / totals @ strengths - 1 / hits @ shares)
 
     weights = np.exp(most_likely(misfit, prior, _BLEND_PRECISION))
     explained = weights * (1 / (shares @ weights) @ shares) / max(len(shares), 1)
-    return weights / weights.sum() / usual, explained
+    # Where plain counts do not explain the answers, a large head does better with candidates from every source.
+    even = _EVEN * (1 - explained[[f.OWN_COUNT, f.POPULAR]].sum()) * min(queries.size / _BLEND_QUERIES * 2, 1) ** 2
+    total = np.median(strengths @ weights) if len(strengths) else 1.0
+    return ((1 - even) * weights / total + even / f.SOURCES) / usual, explained
