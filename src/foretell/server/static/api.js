@@ -25,12 +25,14 @@ async function send(name, body) {
   }
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
-  throw new Failure(problem.error ? forThePage(problem) : `The service answered with status ${response.status}.`, response.status);
+  const message = problem.error ? forThePage(problem) : `The service answered with status ${response.status}.`;
+  throw new Failure(message, response.status);
 }
 
 // A message in the user's column names, and without the sentences about options that only programs have.
 function forThePage({ error, field }) {
-  const sentences = error.split(/(?<=[.?]) (?=[A-Z])/).filter((text, place) => !place || !/\w=|\W--\w|set unknown/.test(text));
+  const advice = /\w=|\W--\w|set unknown/;
+  const sentences = error.split(/(?<=[.?]) (?=[A-Z])/).filter((text, place) => !place || !advice.test(text));
   const example = field === "time" && model.now != null ? [`Write a time like ${model.now}.`] : [];
   const own = (words, side) => (model.column_names?.[side] ? `Unknown ${model.column_names[side]}` : words);
   return [...sentences, ...example].join(" ").replace(/^Unknown (subject|relation|object)/, own);

@@ -67,7 +67,7 @@ function showDetail() {
   const all = links();
   const waiting = [".list .panel", ".list section .panel"].some((first) => main.querySelector(first)?.ariaBusy);
   const key = named ? keyOf(values) : wide.matches && (detailShown || (!waiting && all[0]?.dataset.key));
-  const row = all.find((each) => each.dataset.key === key), before = all.find((each) => each.dataset.key === detailShown);
+  const [row, before] = [key, detailShown].map((wanted) => all.find((each) => each.dataset.key === wanted));
   for (const each of all) each.setAttribute("aria-current", each === row);
   const wasChosen = main.classList.contains("chosen");
   main.classList.toggle("chosen", Boolean(named));
@@ -115,7 +115,8 @@ async function poll() {
 
 function begin() {
   offered = TABS.filter(([, , , able]) => able());
-  tabs.replaceChildren(...offered.map(([name, words]) => link("a", () => elsewhere(name), { "data-view": name }, words)));
+  const tab = ([name, words]) => link("a", () => elsewhere(name), { "data-view": name }, words);
+  tabs.replaceChildren(...offered.map(tab));
   const onpick = (offer) => offer && go(entityAddress(offer.name, offer.side));
   const sides = kinds(), own = model.bipartite && sides.every((side) => model.column_names[side]);
   const label = own ? `Search by ${sides.map((side) => column(side)).join(" or ")}` : "Search for a name";
@@ -126,7 +127,9 @@ function begin() {
 
 function askForToken() {
   [offered, listShown] = [[], undefined];
-  const input = h("input", { type: "password", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "current-password" });
+  const input = h("input", {
+    type: "password", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "current-password",
+  });
   const wrong = h("p.caution", { role: "alert", hidden: true }, "That is not the token.");
   const onsubmit = async (event) => {
     event.preventDefault();

@@ -2,7 +2,7 @@
 
 import { answers, ask, model } from "./api.js";
 import { noReasons } from "./detail.js";
-import { effectsOf } from "./facts.js";
+import { CLAIMS, effectsOf } from "./facts.js";
 import { asOf, controls, horizon, horizonWords, horizons, select } from "./fields.js";
 import { forecasts, listing } from "./lists.js";
 import { entityLink, has, isolated, named, toldApart, triple } from "./names.js";
@@ -23,7 +23,8 @@ export function entity(values) {
     if (body.childElementCount) return;
     const past = await ask("history", { name: values.name, side, time, k: model.limits.k });
     const self = identify(values.name, model.bipartite ? [side] : ENDS, past);
-    heading.replaceChildren(isolated(self.label), self.label === self.name ? "" : h("small", {}, " ", isolated(self.name)));
+    const code = self.label === self.name ? "" : h("small", {}, " ", isolated(self.name));
+    heading.replaceChildren(isolated(self.label), code);
     if (heading.isConnected) document.title = `${level(self.label)} · Foretell`;
     body.append(...[watch, partners, nextSet, effects, similar, history].flatMap((part) => part(self, values) || []));
   });
@@ -64,27 +65,27 @@ function partners(self, values) {
   const relation = values.relation ?? (past.find((row) => row[ends[0]] === name) ?? past[0])?.relation;
   const given = ordered ? (ends.find((end) => end === values.as) ?? usualEnd(self, relation)) : "subject";
   const options = { [given]: name, relation, time: values.time, next: !facts };
-  const fields = controls(
-    relationField({ relation }, "Its latest"),
-    ends.length > 1 && ordered && !model.undirected && select("As the", "as", ENDS.map((end) => [end, column(end)]), given));
+  const roles = ends.length > 1 && ordered && !model.undirected && ENDS.map((end) => [end, column(end)]);
+  const fields = controls(relationField({ relation }, "Its latest"), roles && select("As the", "as", roles, given));
   if (facts && answers("check")) return missingFacts(options, fields);
   const open = column(given === "subject" ? "object" : "subject", "partner");
   const question = facts ? "missing" : given === "subject" ? "predict" : "predict_subject";
-  return section(facts ? "Likely missing facts" : `Next ${open}`,
-    `The chance of each to be the ${open} of ${facts ? "such a fact" : "the next such event, whenever that comes"}.`, fields,
-    listing({ question: "predict", options, draw: (rows) => forecasts(rows, question), nothing: empty("No answer is left") }),
-    noReasons());
+  const event = facts ? "such a fact" : "the next such event, whenever that comes";
+  const draw = (rows) => forecasts(rows, question);
+  return section(facts ? "Likely missing facts" : `Next ${open}`, `The chance of each to be the ${open} of ${event}.`,
+    fields, listing({ question: "predict", options, draw, nothing: empty("No answer is left") }), noReasons());
 }
 
 // `predict` finds the candidates. Their number is that of `check`, as everywhere else that a fact has one.
 function missingFacts(options, fields) {
   const asked = (rows) => ({ queries: rows.map(({ subject, relation, object }) => ({ subject, relation, object })) });
   const load = async () => {
-    const found = await ask("predict", { ...options, k: CANDIDATES });
+    const ranked = await ask("predict", { ...options, k: CANDIDATES });
+    const found = ranked.filter((row) => row.probability >= ranked[0].probability / CANDIDATES);
     return found.length ? (await ask("check", asked(found))).sort((a, b) => b.probability - a.probability) : [];
   };
   const nothing = empty("No answer is left", "The graph already has every such fact.");
-  return section("Likely missing facts", "Facts that the graph lacks, each with the chance that Check gives it.", fields,
+  return section("Likely missing facts", `The chance that Check gives each. ${CLAIMS}`, fields,
     listing({ question: "check", load, saved: asked, draw: (rows) => forecasts(rows, "check"), nothing }), noReasons());
 }
 
@@ -95,7 +96,8 @@ function nextSet({ name, ends }, { time }) {
     note(`Expect about ${amount(Math.round(10 * rows[0].expected_size) / 10)} in it.`),
     forecasts(rows, "next_set", (row, end) => end(row, "object")),
   ];
-  return section("Next set", `The chance of each ${column("object", "item")} to be in the next set, whenever that comes.`,
+  return section("Next set",
+    `The chance of each ${column("object", "item")} to be in the next set, whenever that comes.`,
     listing({
       question: "next_set", options, draw, nothing: empty("Nothing is expected"),
       load: () => ask("next_set", { ...options, k: model.limits.k }), least: ([row]) => Math.ceil(row.expected_size),
@@ -122,6 +124,7 @@ function similar({ name, ends: [side] }) {
 function history({ name, ends }, { time }) {
   const end = (row, side) => (ends.includes(side) && row[side] === name ? named(row, side) : entityLink(row, side));
   const line = (row) => h("li", {}, h("span", {}, triple(row, end)), " ", h("time", {}, moment(row.time)));
+  const draw = (rows) => h("ol.events", {}, rows.map(line));
   return section(model.data === "facts" ? "Known facts" : "History", null,
-    listing({ question: "history", options: { name, side: ends[0], time }, k: HISTORY, draw: (rows) => h("ol.events", {}, rows.map(line)) }));
+    listing({ question: "history", options: { name, side: ends[0], time }, k: HISTORY, draw }));
 }

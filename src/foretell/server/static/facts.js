@@ -13,6 +13,8 @@ import { capitalised, column } from "./words.js";
 const DOUBTFUL = 10;
 const LIKELY = { rank: 3, probability: 0.02 }; // the values of a property that show at first
 
+export const CLAIMS = "Unless the fit had labelled facts, it supposes that half of all claims are true.";
+
 // An audit checks every fact, so its answer is kept until the graph or the weights change.
 let audit = {};
 async function doubtful() {
@@ -38,7 +40,7 @@ export function check(values) {
   };
   const content = [
     h("h1", {}, "Check a fact"),
-    note("The chance that it is true, by the rest of the graph."),
+    note("The chance that it is true, by the rest of the graph. ", CLAIMS),
     controls(sides.map((side) => nameField(capitalised(column(side)), side, side, values))),
     sides.every((side) => values[side]) ? panel(verdict, 2) : empty("Choose a name in each field"),
     noReasons(),
@@ -76,7 +78,8 @@ export function effects(values) {
     id: "value", label: "Value", sides: ["object"], free: true, placeholder: property ? "" : "First choose a property",
     onpick: (offer) => offer && property && describe([...pairs, [property, offer.name]]),
   });
-  const cause = Object.fromEntries(pairs.map(([name]) => [name, pairs.filter(([each]) => each === name).map(([, is]) => is)]));
+  const valuesOf = (name) => pairs.filter(([each]) => each === name).map(([, object]) => object);
+  const cause = Object.fromEntries(pairs.map(([name]) => [name, valuesOf(name)]));
   const lacking = !model.causal && !through
     ? empty("Choose the relation from a cause to its effect", "No relation in this data is known as one.")
     : !pairs.length && empty("Give the event a property", "For a known event, search for its name.");
@@ -84,7 +87,7 @@ export function effects(values) {
     h("h1", {}, "Effects of a new event"),
     note("Describe it by its properties, and see what followed events like it."),
     controls(nameField("Property", "property", "relation", values), field("Value", value)),
-    controls(nameField("Through", "through", "relation", values, model.causal ? "Any causal relation" : ""), asOf(values)),
+    controls(nameField("Through", "through", "relation", values, model.causal && "Any causal relation"), asOf(values)),
     h("ul.chips", {}, pairs.map(chip)),
     lacking || effectsOf(cause, values),
   ];

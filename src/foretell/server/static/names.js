@@ -40,8 +40,8 @@ export function triple(row, end = bold) {
 }
 
 // The rows, with the name added to each label that stands for several names among them.
-export function toldApart(rows, sides = SIDES) {
-  const labels = (row) => sides.filter((side) => row[`${side}_label`] != null).map((side) => [side, row[`${side}_label`]]);
+export function toldApart(rows) {
+  const labels = (row) => SIDES.map((side) => [side, row[`${side}_label`]]).filter(([, label]) => label != null);
   const first = new Map(), shared = new Set();
   for (const row of rows) {
     for (const [side, label] of labels(row)) {

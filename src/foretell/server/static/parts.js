@@ -23,13 +23,15 @@ const present = (children) => [children].flat(Infinity).filter((child) => child 
 // A link whose address is worked out when it is used, so that it keeps what was typed after it was drawn.
 export function link(tag, target, attributes, ...children) {
   const element = h(tag, { href: target(), ...attributes }, children);
-  for (const type of ["click", "pointerenter", "focus"]) element.addEventListener(type, () => (element.href = target()));
+  const renew = () => (element.href = target());
+  for (const type of ["click", "pointerenter", "focus"]) element.addEventListener(type, renew);
   return element;
 }
 
 export const note = (...words) => h("p.note", {}, words);
 
-export const section = (title, words, ...content) => h("section", {}, h("h2", {}, title), words && note(words), content);
+export const section = (title, words, ...content) =>
+  h("section", {}, h("h2", {}, title), words && note(words), content);
 
 export const empty = (title, hint) => h("div.state", {}, h("strong", {}, title), hint && h("p", {}, hint));
 

@@ -15,8 +15,8 @@ export function picker({ id, label, sides, value = "", placeholder, free, onpick
   const list = h("ul", { id: `${id}-offers`, role: "listbox", "aria-label": label, tabindex: "-1" });
   const remark = h("p", { role: "status" }), popup = h("div.offers", { hidden: true }, remark, list);
   const input = h("input", {
-    id, value: level(value), placeholder, role: "combobox", autocomplete: "off", spellcheck: "false", "aria-label": label,
-    "aria-autocomplete": "list", "aria-expanded": "false", "aria-controls": list.id,
+    id, value: level(value), placeholder, role: "combobox", autocomplete: "off", spellcheck: "false",
+    "aria-label": label, "aria-autocomplete": "list", "aria-expanded": "false", "aria-controls": list.id,
   });
   let offers = [], place = -1, latest = 0, timer, searched = null, edited = false;
   if (value) labelOf(sides[0], value).then((text) => edited || (input.value = level(text)));

@@ -20,7 +20,8 @@ function facts() {
       model.has_relations && ["Relations", number(model.relations)],
     ]),
     model.latest != null && note(`The events run from ${moment(model.earliest)} to ${moment(model.latest)}.`),
-    model.until != null && note(`The record is complete up to ${moment(model.until)}${model.age ? `, ${model.age} ago` : ""}.`),
+    model.until != null &&
+      note(`The record is complete up to ${moment(model.until)}${model.age ? `, ${model.age} ago` : ""}.`),
   ];
 }
 
@@ -67,8 +68,8 @@ export function status() {
     note(`The ${model.model} model in ${model.file}${model.read_only ? ", served read-only" : ""}.`),
     panel(facts, 2),
     !model.read_only && [
-      model.has_objects && section("Running score", `Where each new event's ${column("object")} stood in the forecast from just before it.`,
-        panel(score, 2)),
+      model.has_objects && section("Running score",
+        `Where each new event's ${column("object")} stood in the forecast from just before it.`, panel(score, 2)),
       section("Refit", "New events count in forecasts at once. A refit also learns how to weigh them.",
         panel(refit, 1)),
     ],

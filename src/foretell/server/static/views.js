@@ -22,7 +22,7 @@ export function outlook(values) {
     age(values),
     horizons(values),
     controls(
-      select("Order", "by", [["probability", "Most likely"], ["rise", "Most above usual"]], by),
+      select("Order", "by", [["probability", "Most likely"], ["rise", "Above usual"]], by),
       relationField(values, "Any"),
       asOf(values)),
     listing({
@@ -37,7 +37,8 @@ export function outlook(values) {
 export function counts(values) {
   const { time, relation, by, of = "events" } = values, sets = of === "sets";
   const total = model.numeric_columns.find((name) => `total ${name}` === of), measured = total ? "total" : "count";
-  const asked = { relation, total, of: sets ? of : undefined }, options = { ...asked, by, time, within: horizon(values) };
+  const asked = { relation, total, of: sets ? of : undefined };
+  const options = { ...asked, by, time, within: horizon(values) };
   const side = SIDES.includes(by);
   const about = (row) => {
     if (!by) return asked;
@@ -47,11 +48,12 @@ export function counts(values) {
     if (side) return by === "relation" ? h("b", {}, named(row, by)) : end(row, by);
     return h("b", {}, by ? isolated(row[by] ?? "(empty)") : "All together");
   };
+  const interval = (row) => `${amount(row[`${measured}_low`])} to ${amount(row[`${measured}_high`])}`;
   const draw = (rows) => {
     const largest = Math.max(...rows.flatMap((row) => [row[measured], total ? 0 : row.usual])) || 1;
     const measure = (row) => ({
-      figure: amount(row[measured]), share: Math.max(row[measured], 0) / largest, usual: total ? null : row.usual / largest,
-      aside: `${amount(row[`${measured}_low`])} to ${amount(row[`${measured}_high`])} · any: ${percent(row.probability)}`,
+      figure: amount(row[measured]), share: Math.max(row[measured], 0) / largest,
+      usual: total ? null : row.usual / largest, aside: `${interval(row)} · any: ${percent(row.probability)}`,
     });
     return forecasts(rows.map((row) => ({ ...row, about: about(row) })), "expect", words, measure);
   };
@@ -85,7 +87,7 @@ export function browse() {
   const part = (side) => {
     const words = (row) => [named(row, side), " ", h("small", {}, count(row.count, facts ? "fact" : "event"))];
     const chip = (row) => h("li", {}, link("a", () => entityAddress(row[side], side), {}, words(row)));
-    const rows = () => model.busiest[side].map(({ name, label, count }) => ({ [side]: name, [`${side}_label`]: label, count }));
+    const rows = () => model.busiest[side].map((row) => ({ ...row, [side]: row.name, [`${side}_label`]: row.label }));
     return section(model.bipartite ? `${heading}, by ${column(side)}` : heading,
       facts ? null : `Among the latest ${count(model.lately, "event")}.`,
       panel(() => h("ul.chips", {}, toldApart(rows()).map(chip))));
