@@ -117,17 +117,20 @@ def test_little_data_barely_depends_on_the_seed_and_matches_fading_counts():
     assert np.mean((found - truth) ** 2) < np.mean((fading - truth) ** 2)
 
 
-def test_fixed_chances_hold_after_growth():
+@pytest.mark.parametrize("sites", [1, 4])
+def test_fixed_chances_hold_after_growth(sites):
     rng, truth = np.random.default_rng(0), [0.45, 0.3, 0.2, 0.05]
 
     def visits(count, first, last):
-        return log(rng.choice(4, count, p=truth), ["site"] * count, rng.integers(first, last, count))
+        return log(
+            rng.choice(4, count, p=truth), [f"site{n % sites}" for n in range(count)], rng.integers(first, last, count)
+        )
 
     model = fit(visits(1000, 0, 60))
     model.update(visits(50_000, 60, 180))
     for time in (None, 180):
         np.testing.assert_allclose(
-            chances(model.predict(object="site", time=time), "subject", range(4)), truth, atol=0.05
+            chances(model.predict(object="site0", time=time), "subject", range(4)), truth, atol=0.05
         )
 
 

@@ -127,11 +127,16 @@ class CandidateRanker:
         return Ranking(batch.pool_ids, scores, outcomes[:, OUTSIDE_POOL] - outside)
 
     def _corrections(self, inputs: Inputs) -> Floats:
-        """Counts that have outgrown the training data are scaled down together. Clipping would make them all equal."""
+        """Counts that have outgrown the training data are scaled down together, as clipping would make them equal.
+
+        Where most are far beyond it, the head is guessing, and its correction fades to leave the blend.
+        """
         excess = np.maximum(inputs.features[:, CANDIDATES] - self.head.scaler.largest, 0) * f.COUNTS
-        if excess.any():
-            inputs.features[:] -= excess[:, None]
-        return self.head(inputs)[..., 0]
+        if not excess.any():
+            return self.head(inputs)[..., 0]
+        inputs.features[:] -= excess[:, None]
+        beyond = np.maximum(np.median(excess[:, f.COUNTS], axis=1, keepdims=True) - 1, 0)
+        return self.head(inputs)[..., 0] / (1 + 3 * beyond**2)
 
 
 class _Targets(NamedTuple):

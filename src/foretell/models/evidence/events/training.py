@@ -30,6 +30,7 @@ _LEAST_EVENTS = 100  # the fewest events with which an entity gets weights of it
 _BLEND_QUERIES = 3000  # for each side
 _UNPROVEN_WEIGHT, _BLEND_PRECISION = 0.005, 0.3  # the prior on a source's weight, and on its logarithm
 _EVEN = 0.3  # the most weight that is spread evenly over the sources
+_CLEAR_GAIN = 0.1  # in log-likelihood for each query, over plain counts
 _WORTH_PEERS = 0.2  # the share of answers that the peers' steps must explain, to be read in depth
 _NEARLY_ALL = 0.9
 _GIANT = 20  # times the events that three askers in four stay within
@@ -93,14 +94,18 @@ def _training_set(settings: Evidence, job: FitJob) -> TrainingSet:
         monday=monday,
         epoch=float(calendar.ticks[-1] - calendar.days[-1] * day) if calendar else 0.0,
     )
-    sides = [queries.take(is_backward(queries.relation) == side) for side in (False, True)]
-    sides = [some.take(slice(None, None, some.size // _BLEND_QUERIES + 1)) for some in sides]
-    for side, asked in enumerate(sides):
-        statistics.blend[side], explained = _mixture(history, statistics, asked, False)
+    sides = [np.flatnonzero(is_backward(queries.relation) == side) for side in (False, True)]
+    sides = [which[:: len(which) // _BLEND_QUERIES + 1] for which in sides]
+
+    def mixture(side: int, for_relation: bool = False) -> tuple[Floats, Floats]:
+        return _mixture(history, statistics, queries.take(sides[side]), copies[sides[side]], for_relation)
+
+    for side in range(2):
+        statistics.blend[side], explained = mixture(side)
         if explained[f.TOGETHER : f.TWO_STEPS + 1].sum() < _WORTH_PEERS:
             statistics.peers[side] = FEW_PEERS
-            statistics.blend[side], _ = _mixture(history, statistics, asked, False)
-    statistics.blend[2], _ = _mixture(history, statistics, sides[0], True)
+            statistics.blend[side], _ = mixture(side)
+    statistics.blend[2], _ = mixture(0, for_relation=True)
     starts = np.quantile(queries.time, np.arange(1, FOLDS) / FOLDS)
     return TrainingSet(history, queries, copies, statistics, counts, starts)
 
@@ -168,7 +173,9 @@ def _numbered(counts: Ints, most: int) -> Ints:
     return numbers
 
 
-def _mixture(history: History, statistics: EventStatistics, queries: Rows, for_relation: bool) -> tuple[Floats, Floats]:
+def _mixture(
+    history: History, statistics: EventStatistics, queries: Rows, copies: Floats, for_relation: bool
+) -> tuple[Floats, Floats]:
     """The weights of the sources under which the true answers are likeliest, and the share of them that each explains.
 
     A source is judged only by the queries for which it had an answer. Without evidence, the blend is the asker's fading
@@ -189,16 +196,18 @@ def _mixture(history: History, statistics: EventStatistics, queries: Rows, for_r
     found = shares.max(axis=1) > 1e-9
     usual = (strengths.sum(axis=0, dtype=float) + 1) / (np.count_nonzero(strengths, axis=0) + 1)
     strengths = strengths[found] / usual
-    shares = shares[found] * strengths
+    shares, counts = shares[found] * strengths, copies[found] / copies.mean()
 
     def misfit(logarithms: Floats) -> tuple[float, Floats]:
         weights = np.exp(logarithms - logarithms.max()) + 1e-12
         hits, totals = shares @ weights, strengths @ weights
-        return float(np.log(totals / hits).sum()), weights * (1 / totals @ strengths - 1 / hits @ shares)
+        return float(counts @ np.log(totals / hits)), weights * (counts / totals @ strengths - counts / hits @ shares)
 
-    weights = np.exp(most_likely(misfit, prior, _BLEND_PRECISION))
-    explained = weights * (1 / (shares @ weights) @ shares) / max(len(shares), 1)
+    fitted = most_likely(misfit, prior, _BLEND_PRECISION)
+    weights, gain = np.exp(fitted), (misfit(prior)[0] - misfit(fitted)[0]) / queries.size
+    explained = weights * (counts / (shares @ weights) @ shares) / max(len(shares), 1)
     # Where plain counts do not explain the answers, a large head does better with candidates from every source.
     even = _EVEN * (1 - explained[[f.OWN_COUNT, f.POPULAR]].sum()) * min(queries.size / _BLEND_QUERIES * 2, 1) ** 2
+    even *= np.clip(gain / _CLEAR_GAIN, 0, 1) ** 2
     total = np.median(strengths @ weights) if len(strengths) else 1.0
     return ((1 - even) * weights / total + even / f.SOURCES) / usual, explained
