@@ -107,7 +107,4 @@ class NextSetMethods(FittedModel):
         rows = set_queries(np.flatnonzero(participants(history).subjects.first_seen < time), time, relation)
         if relation != UNKNOWN:
             rows = rows.take(np.less(*sequences(history).spans(rows)))
-        names = {side: given * rows.size for side, given in asked.names.items()}
-        names["subject"] = self.store.names("subject", rows.subject).to_list()
-        first = np.zeros(rows.size, np.int64)
-        return ResolvedQueries(rows, names, asked.times.gather(first), asked.ticks[first], asked.fallback[first], None)
+        return asked.repeated(rows)
