@@ -13,9 +13,10 @@ from tests import samples
 from tests.conformance.questions import WORLDS, ask
 from tests.storage.files import kept_models, rewritten, unpack
 
-COUNTS = ("follow_ups.cases", "space.counts")  # nothing is indexed with them
+COUNTS = ("follow_ups.cases", "space.counts", "delays.steps", "delays.keys")  # nothing is indexed with them
 FREE_AXES = {  # any length is safe, and kernels look at it
     ("statistics.busiest", 0),
+    ("delays.steps", 0),
     ("statistics.rules.slots", 0),
     ("statistics.regions", 1),
     ("space.vectors.entities", 0),

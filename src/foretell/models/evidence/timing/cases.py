@@ -16,6 +16,8 @@ from foretell.tasks.when.follow_ups import FollowUpRules
 _STRANGERS = 0.3  # of the triples: a subject's role with any object, a popular one, or a plain random pair
 _JUST_AFTER = 0.1, 0.35  # of the triples and of the open objects, asked in the tick after an event of the subject
 _LATE = 0.2  # further windows that open well after the question
+_GIANT = 0.25
+_GOLDEN = (5**0.5 - 1) / 2
 _SUBJECTS = 12  # with fewer, folds are stretches of time
 
 
@@ -92,7 +94,7 @@ def draw_open(history: History, rules: FollowUpRules, count: int, cell: float, r
 
 
 def _drawn(
-    history: History, rules: FollowUpRules, count: int, just_after: float, rng: np.random.Generator
+    history: History, rules: FollowUpRules, count: int, just_after: float, rng: np.random.Generator, again: bool = True
 ) -> tuple[Rows, Floats]:
     """The cases that all hazards share, and some more that follow an event at once."""
     queries, after = draw_cases(history, rules, round(count * (1 - just_after)), rng)
@@ -104,7 +106,20 @@ def _drawn(
         np.minimum(history.scales[0], room) * (room / history.scales[0]).clip(1) ** rng.random(queries.size)
     )
     after = np.where((after == 0) & (rng.random(queries.size) < _LATE), later, after)
-    return queries.joined(fresh), np.append(after, np.zeros(fresh.size))
+    queries, after = queries.joined(fresh), np.append(after, np.zeros(fresh.size))
+    kept = without_giants(queries.subject)
+    if again and kept.mean() < 0.8:
+        return _drawn(history, rules, int(count / max(kept.mean(), 0.05)), just_after, rng, False)
+    return queries.take(kept), after[kept]
+
+
+def without_giants(subjects: Ints) -> Bools:
+    """An even thinning of the rows of a subject that has most of them, down to what the next busiest has."""
+    _, place, counts = np.unique(subjects, return_inverse=True, return_counts=True)
+    if len(counts) < _SUBJECTS or counts.max() < _GIANT * len(subjects):
+        return np.ones(len(subjects), bool)
+    kept = np.sort(counts)[-2] / counts.max()
+    return (place != counts.argmax()) | (np.arange(len(subjects)) * _GOLDEN % 1 < kept)
 
 
 def _anyone(known: KnownIds, times: Floats, rng: np.random.Generator) -> Ints:

@@ -41,7 +41,7 @@ from foretell.tasks.when.outlook import Filter
 
 _INTERVALS = 32
 _CASES_PER_EVENT, _LEAST_CASES = 4, 5000
-_MIXTURE_CASES = 40_000
+_MIXTURE_CASES = 45_000
 _MEMBERS = 12  # objects that an open one is made of
 _CHUNK = 512
 
@@ -58,7 +58,7 @@ class TimingEvidence:
 
     @classmethod
     def fit(cls, settings: Evidence, job: FitJob) -> Self:
-        history, rng = job.history, np.random.default_rng(job.seed)
+        history, rng = job.history, np.random.default_rng(0)  # the seed is for the heads alone
         if history.latest - history.earliest < 1:
             raise Unsupported("All events have the same time, so there are no waits to learn from.")
         cell, rows = max(1, round(history.scales[0] / 30)), history.rows
@@ -75,11 +75,15 @@ class TimingEvidence:
 
         count = min(settings.queries, max(_LEAST_CASES, _CASES_PER_EVENT * len(history)))
         cases = draw_triples(history, rules, count, cell, rng)
-        part = replace(part, triples=part._fitted(settings, training, cases, job.seed))
+        sample = draw_triples(history, rules, min(_MIXTURE_CASES, 4 * count), cell, rng)
+        part = replace(part, triples=part._fitted(settings, training, sample, cases, job.seed))
         members = min(_MEMBERS, len(np.unique(rows.object[-10_000:])))
         cases = draw_open(history, rules, min(count // 3, settings.queries // (2 * members)), cell, rng)
+        sample = draw_open(history, rules, min(_MIXTURE_CASES // (members + 3), count), cell, rng)
         return replace(
-            part, open=part._fitted(settings, training, cases, job.seed), counted=counted._replace(delays=delays)
+            part,
+            open=part._fitted(settings, training, sample, cases, job.seed),
+            counted=counted._replace(delays=delays),
         )
 
     @property
@@ -129,8 +133,13 @@ class TimingEvidence:
             members = Members(self._hazard(history, triples, after[query]), query) if len(query) else None
         return Guesses.of(history, p.find_patterns(history, self.counted, queries, after), self.edges, members)
 
-    def _fitted(self, settings: Evidence, training: TrainingSet, cases: Cases, seed: int) -> HazardNetwork:
+    def _fitted(
+        self, settings: Evidence, training: TrainingSet, sample: Cases, cases: Cases, seed: int
+    ) -> HazardNetwork:
+        """The mixture is fitted on the `sample`, and the heads on the `cases`."""
         history = training.history
+        # Early in a record few entities are known, so shares of the whole mean something else than they will.
+        sample, cases = sample.take(slice(sample.size // 3, None)), cases.take(slice(cases.size // 6, None))
         is_open = cases.queries.object[0] == OPEN
         size = _CHUNK // 4 if is_open else _CHUNK
 
@@ -147,7 +156,6 @@ class TimingEvidence:
 
         # The mixture has one weight for all waits, so the long ones, which few ask about, must not set it.
         horizon = self.edges[np.searchsorted(self.edges, self.reach / 6)]
-        sample = cases.take(np.arange(0, cases.size, cases.size // (_MIXTURE_CASES // (16 if is_open else 1)) + 1))
         *columns, kinds, windows = stacked(cluster_map(terms, chunks(sample.size, size), "Timing"), sample.size)
         mixture = Mixture.fit(Terms(*columns), kinds, windows, sample.worth(kinds, p.CLASSES))
 

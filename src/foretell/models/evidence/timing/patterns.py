@@ -22,7 +22,7 @@ from foretell.models.evidence.timing import delays as d
 from foretell.models.evidence.timing import schedules as s
 from foretell.models.evidence.timing.rates import RatePrior, posterior
 
-# The smooth rates are level / (span + wait), as for a rate that is only estimated, and then the excited ones.
+# Its own smooth rates are level / (span + wait), since a silence lowers an estimate. Borrowed ones are level / span.
 FADING = 0  # one for each time scale
 SHRUNK, SHRUNK_FADING, SINCE_FIRST, SINCE_START, VISITS, LATEST_VISITS = range(SCALES, SCALES + 6)
 CONSTANT, POPULAR, ANYONE, PAIR = range(SCALES + 6, SCALES + 10)
@@ -109,7 +109,8 @@ class Patterns(NamedTuple):
         fading = np.exp(np.maximum(-edges[:-1, None] / scales, -30)) * -np.expm1(-widths) / widths
         rates = np.empty((len(self.own), len(middles), SMOOTH), np.float32)
         levels = self.own["levels"][:, None]
-        np.divide(levels[..., :EXCITED], self.own["spans"][:, None] + middles, out=rates[..., :EXCITED])
+        spans = self.own["spans"][:, None] + middles * (np.arange(EXCITED) < CONSTANT)
+        np.divide(levels[..., :EXCITED], spans, out=rates[..., :EXCITED])
         np.multiply(levels[..., EXCITED:ACTIVE], fading.astype(np.float32), out=rates[..., EXCITED:ACTIVE])
         missed = np.minimum(self.own["missed"][:, None] + levels[..., ACTIVE:] * middles, 25)
         np.divide(levels[..., ACTIVE:], 1 + _GONE_ODDS * np.exp(missed), out=rates[..., ACTIVE:])

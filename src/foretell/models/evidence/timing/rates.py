@@ -14,6 +14,7 @@ from foretell.base.kernels import lean_kernel
 from foretell.data.rows import Rows
 from foretell.graph.history import History
 from foretell.graph.triples import triple_keys
+from foretell.models.evidence.timing.cases import without_giants
 
 _OUTSIDE, _WIDE = 0.01, 0.3  # the chance of being outside, and the shape of that law
 _SHAPES = np.geomspace(0.3, 300, 13)
@@ -29,7 +30,8 @@ class RatePrior(NamedTuple):
 def fit_rate_prior(history: History, rows: Rows) -> RatePrior:
     """By marginal likelihood, from each distinct triple's events after its first. The `rows` are in order of time."""
     _, first, counts = np.unique(triple_keys(rows, history.layout.undirected), return_index=True, return_counts=True)
-    some = np.arange(0, len(first), len(first) // _SERIES + 1)
+    some = np.flatnonzero(without_giants(rows.subject[first]))
+    some = some[:: len(some) // _SERIES + 1]
     repeats, spans = counts[some] - 1.0, np.maximum(history.until - rows.time[first[some]] - 1, 0.5)
     typical = np.quantile(repeats / spans, [0.2, 0.9]) + 0.2 / spans.sum()
     best = -np.inf, RatePrior(1.0, float(typical[1]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from foretell.base.stored import FLAG, Array, Given, Ids, PartFormat, Record, Several, Value
+from foretell.base.stored import FLAG, Array, Given, Ids, PartFormat, Record, Several, Value, ascending
 from foretell.models.evidence.events.stored import STATISTICS, serves
 from foretell.models.evidence.timing.delays import KNOTS
 from foretell.models.evidence.timing.forecast import FEATURES, FIXED_OUTPUTS
@@ -21,8 +21,8 @@ _RATES = Record(shape=_POSITIVE, mean=_POSITIVE)
 _COUNTED = Record(
     cycles=Record(hours=Array("f4", 24), days=Array("f4", 32), monthly=FLAG, months=Array("f4", 12)),
     delays=Record(
-        steps=Ids("i8", "steps", below=2**47),
-        keys=Ids("i8", "delays", below=2**50),
+        steps=Ids("i8", "steps", below=2**47).where(ascending),
+        keys=Ids("i8", "delays", below=2**50).where(ascending),
         waits=Array("f8", "delays", KNOTS),
         shares=Array("f8", "delays", KNOTS).where(lambda shares: np.all((shares >= 0) & (shares < 1))),
         hits=Array("f4", "delays"),
