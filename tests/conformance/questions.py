@@ -24,7 +24,12 @@ REQUIRED = {
     "labels": lambda world, query: world.labels,
 }
 # A question about a subject gets whole triples, unless it is listed here with the parts that it gets.
-PARTS_GIVEN = {"predict": ("subject", "relation"), "next_set": ("subject",), "outlook": ("subject",)}
+PARTS_GIVEN = {
+    "predict": ("subject", "relation"),
+    "next_set": ("subject",),
+    "outlook": ("subject",),
+    "suggest": ("subject",),
+}
 OPTIONS = {"predict": {"include_known": True}, "classify": {"k": 1}, "explain_expect": {"checks": 0}}
 
 AS_TABLE = {

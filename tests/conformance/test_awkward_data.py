@@ -42,7 +42,9 @@ def refusal(fit, shape, task):
             return ONE_TIME
         case "predict" | "rules" if simultaneous and default and kind != "mixed":  # facts come before any event
             return ONE_TIME
-        case "predict" | "check" if shape == "one event" and default and kind == "facts":
+        case "predict" if shape == "one event" and default and kind == "facts":
+            return FEW_FACTS
+        case "check" if shape == "one event" and default:
             return FEW_FACTS
         case "explain":
             reasons = [

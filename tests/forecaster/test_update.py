@@ -112,7 +112,7 @@ def test_a_corrected_amount_replaces_the_old_one_without_a_key():
 def test_a_fact_is_confirmed_once_and_can_be_denied():
     model, fact = samples.fitted("frequency", "facts"), samples.facts().head(1)
     assert model.update(fact).last_change == Change(known=1)
-    assert model.update(fact.with_columns(label=False)).last_change == Change(removed=1)
+    assert model.update(fact.with_columns(label=False)).last_change == Change(removed=1, rejected=1)
 
 
 def test_a_label_in_an_update_means_its_name():

@@ -148,3 +148,12 @@ def test_an_abandoned_request_is_dropped_while_it_waits(client):
     assert asyncio.run(requests()) == (200, 408)
     assert call(client, "checkpoint") == {"folded": 0}
     assert client.get("/api/model").json()["until"] == 60
+
+
+def test_a_fact_is_rejected_by_its_label_and_that_survives_a_crash(served, tmp_path):
+    samples.fitted("transh", "facts").save(path := tmp_path / "graph.foretell")
+    fact = {"subject": "wave0", "relation": "height", "object": "country1"}
+    with served(path) as client:
+        report = post(client, fact | {"label": False}, fact | {"object": "country2"})
+        assert (report["added"], report["rejected"]) == (1, 1)
+        assert ft.load(as_if_killed(path, tmp_path / "crashed")).check(**fact)["rejected"][0]

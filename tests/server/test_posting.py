@@ -13,7 +13,7 @@ EVENTS = samples.events().height
 
 
 def report(**values):
-    counts = dict.fromkeys(("added", "replaced", "known", "removed", "renamed", "ignored"), 0)
+    counts = dict.fromkeys(("added", "replaced", "known", "removed", "renamed", "ignored", "rejected"), 0)
     return {"batch": 1, "duplicate": False} | counts | values
 
 

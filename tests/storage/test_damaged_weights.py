@@ -19,6 +19,7 @@ FREE_AXES = {  # any length is safe, and kernels look at it
     ("delays.steps", 0),
     ("statistics.rules.slots", 0),
     ("statistics.regions", 1),
+    ("last_fitted", 0),
     ("space.vectors.entities", 0),
 }
 

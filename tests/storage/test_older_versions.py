@@ -68,8 +68,11 @@ def test_models_answer_as_they_did(version, fit, tmp_path, caplog):
     for file in answers:
         task, kept = file.stem.rpartition("-")[2], pl.read_parquet(file)
         refitted = next(entry for entry in entries if task in entry.tasks) in raised
-        (assert_sensible if refitted else assert_same)(answer := ask(model, task, world), kept)
-        assert_same(ask(again, task, world), answer)
+        assert_same(ask(again, task, world), answer := ask(model, task, world))
+        if (version, data, task) == (1, "facts", "check"):  # a quake's second region or size used to pass
+            assert not answer.filter(known=False)["plausible"].any()
+            answer, kept = answer.filter("known"), kept.filter("known")
+        (assert_sensible if refitted else assert_same)(answer, kept)
 
 
 @pytest.mark.parametrize("version", KEPT)

@@ -4,7 +4,8 @@ from scipy.special import expit
 
 from foretell.data.rows import Rows
 from foretell.metrics.probabilities import reliability
-from foretell.tasks.check import FactCalibration, false_facts
+from foretell.tasks.check import FactCalibration
+from foretell.tasks.claims import false_facts
 
 
 def rows(triples):

@@ -14,7 +14,8 @@ from foretell.graph.history import History
 from foretell.metrics.intervals import summarise
 from foretell.metrics.probabilities import average_precision, brier_skill, reliability
 from foretell.results.report import Report
-from foretell.tasks.check import LabelledFacts, false_facts, verdicts_of
+from foretell.tasks.check import LabelledFacts, verdicts_of
+from foretell.tasks.claims import false_facts
 
 
 def run(plan: BacktestPlan) -> Report:

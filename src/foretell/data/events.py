@@ -88,9 +88,15 @@ class Events:
         kept = [self.table[KEPT + name].alias(name) for name in self.columns]
         return self.table.select(pl.col(NAMES).cast(pl.String), "time", *extras, *kept)
 
-    def filter(self, keep: pl.Expr | pl.Series) -> Self:
+    def filter(self, keep: pl.Expr | pl.Series | bool) -> Self:
         """The events for which `keep` is true. They keep their row numbers."""
         return replace(self, table=self.table.filter(keep))
+
+    def denials(self) -> Self:
+        """The facts without time whose `label` says that they are false."""
+        return self.filter(
+            ~pl.col("label").fill_null(True) & pl.col("time").is_null() if "label" in self.table else False
+        )
 
     def true(self) -> Self:
         """Without the rows whose `label` says that they are false."""

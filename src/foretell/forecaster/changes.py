@@ -13,6 +13,7 @@ from foretell.data.reading import as_events, as_names
 from foretell.data.reading.sheet import MissingColumn
 from foretell.data.rows import TIMELESS, Rows, Side
 from foretell.forecaster.coverage import covered_by, require_complete
+from foretell.forecaster.denials import Denials
 from foretell.forecaster.distant import Distant, close_by, far_ahead, running_day, screened
 from foretell.forecaster.overlap import Batch, Matches
 from foretell.forecaster.queries import as_series, resolve_times
@@ -38,6 +39,8 @@ class Change:
     """Stored events with a name that changed."""
     ignored: int = 0
     """Rows that were dropped for a far time, overruled by a later row with their key, or not there to be removed."""
+    rejected: int = 0
+    """Facts that are newly stored as false."""
 
     def __str__(self) -> str:
         words = {"known": "already known"}
@@ -47,6 +50,7 @@ class Change:
 
 class Plan(NamedTuple):
     added: Events
+    """With any new denials, whose label is false."""
     removed: Ints
     """The numbers of stored events."""
     until: float | None
@@ -55,11 +59,14 @@ class Plan(NamedTuple):
     unvalidated: Bools | None = None
     """Which validation rows go."""
     ticks: Floats | None = None
-    """Of `added`, if they are at hand."""
+    """Of the true rows in `added`, if they are at hand."""
+    withdrawn: Rows | None = None
+    """Denials that go."""
 
     @property
     def only_adds(self) -> bool:
-        return not len(self.removed) and (self.unvalidated is None or not self.unvalidated.any())
+        unvalidates = self.unvalidated is not None and self.unvalidated.any()
+        return not (len(self.removed) or unvalidates or self.withdrawn is not None)
 
 
 def read_rows(store: EventStore, source: Any, may_be_empty: bool = False, **options: Any) -> Events:
@@ -93,7 +100,8 @@ def plan_update(
     if overlap == "auto" and len(ticks) == 1 and ticks[0] > TIMELESS and "file" not in true.table:
         overlaps = False
     if not overlaps and not ("key" in true.table and len(store.keys.candidates(true.table["key"]))):
-        return Plan(true, denied, stated, Change(len(true), removed=len(denied), ignored=ignored), ticks=ticks)
+        change = Change(len(true), removed=len(denied), ignored=ignored)
+        return _with_denials(store, events, Plan(true, denied, stated, change, ticks=ticks))
     batch = Batch(store, true)
     matches = batch.by_key()
     if overlaps and overlap == "skip":
@@ -101,7 +109,7 @@ def plan_update(
     elif overlaps:
         alike = batch.by_content(matches)
         matches = matches.otherwise(alike.where(batch.exported_again(alike)))
-    return _plan(true, matches, np.setdiff1d(denied, matches.number), stated, ignored)
+    return _with_denials(store, events, _plan(true, matches, np.setdiff1d(denied, matches.number), stated, ignored))
 
 
 def plan_sync(
@@ -133,7 +141,7 @@ def plan_removal(store: EventStore, events: Events | None, filters: dict[str, An
         raise ForetellError(
             "Give either the rows to remove, or any of subject, relation, object, key, since and before."
         )
-    held_out, ignored = store.validation and store.validation.rows, 0
+    held_out, ignored, withdrawn = store.validation and store.validation.rows, 0, None
     if events is None:
         removed = np.flatnonzero(_passing(store, store.history.rows, store.origins, filters))
         unvalidated = held_out and _passing(store, held_out, store.validation_origins, filters)
@@ -144,9 +152,10 @@ def plan_removal(store: EventStore, events: Events | None, filters: dict[str, An
         facts = batch.alike(np.flatnonzero(batch.rows.time == TIMELESS))  # one is gone only with all its copies
         removed, ignored = np.union1d(matches.number[matches.found], facts), int(np.sum(~matches.found))
         unvalidated = held_out and occurring(held_out, batch.rows, store.layout.undirected)
-    return Plan(
-        store.no_events(), removed, store.stated_until, Change(removed=len(removed), ignored=ignored), unvalidated
-    )
+        if (denied := store.denials.has(batch.rows) & (batch.rows.time == TIMELESS)).any():
+            withdrawn, ignored = batch.rows.take(denied), ignored - int(denied.sum())
+    change = Change(removed=len(removed) + (0 if withdrawn is None else withdrawn.size), ignored=ignored)
+    return Plan(store.no_events(), removed, store.stated_until, change, unvalidated, withdrawn=withdrawn)
 
 
 def tick_of(store: EventStore, time: Any, option: str) -> float | None:
@@ -201,6 +210,30 @@ def _plan(events: Events, matches: Matches, removed: Ints, until: float | None, 
     replaced, known = matches.number[matches.found & ~matches.equal], int(matches.equal.sum())
     change = Change(len(events) - known - len(replaced), len(replaced), known, len(removed), ignored=ignored)
     return Plan(events.filter(pl.Series(~matches.equal)), np.union1d(replaced, removed), until, change)
+
+
+def _with_denials(store: EventStore, events: Events, plan: Plan) -> Plan:
+    """The plan, with the facts that `events` reject. If they have one as true as well, it is true."""
+    if "label" not in events.table or not len(events.denials()):
+        return plan
+    events = store.resolved(events)
+    given = events.denials()
+    names = pl.struct(pl.col(NAMES).cast(pl.String))
+    stated = events.true().table.select(names).to_series().implode()
+    false = given.filter(~names.is_in(stated) & names.is_first_distinct())
+    rows = store.look_up(false).rows
+    new = false.filter(pl.Series(~store.denials.has(rows)))
+    removed = plan.removed
+    if store.history.kind == "mixed":  # a statement that is false is false whatever its date
+        removed = np.union1d(removed, np.flatnonzero(Denials.of(rows, store.layout.undirected).has(store.history.rows)))
+    change = replace(
+        plan.change,
+        removed=plan.change.removed + len(removed) - len(plan.removed),
+        known=plan.change.known + len(false) - len(new),
+        rejected=len(new),
+    )
+    added = replace(events, table=pl.concat([plan.added.table, new.table], how="vertical_relaxed"))
+    return plan._replace(added=added, removed=removed, change=change)
 
 
 def _denied(store: EventStore, events: Events) -> Ints:

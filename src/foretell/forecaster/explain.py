@@ -198,12 +198,15 @@ class ExplainMethods(TimingMethods):
 
 
 def _about_fact(store: EventStore, part: FactExplainer, asked: ResolvedQueries, names: Spoken) -> _Findings:
+    meaning = "the chance that this fact is true"
+    if store.denials.has(asked.rows).item():
+        return _Findings(0.0, meaning, 0.0, "for any rejected fact", [("rejected", "It was rejected.", 0.0)], {}, [])
     found = part.explain(store.history, asked.rows)
     reasons = [(reason.kind, fact_sentence(store, reason, names), float(reason.weight)) for reason in found.reasons]
     baseline = sigmoid(logit(np.array(found.probability)) - sum(reason.weight for reason in found.reasons))
     return _Findings(
         float(found.probability),
-        "the chance that this fact is true",
+        meaning,
         float(baseline),
         "with the evidence of a typical false fact",
         reasons,

@@ -1,13 +1,15 @@
-"""Questions about facts: whether one is true, which of the graph's own are doubtful, and their embeddings."""
+"""Questions about facts: whether one is true, which are doubtful or missing, and their embeddings."""
 
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from foretell.base.arrays import Ints
 from foretell.base.errors import ForetellError, choose, whole_number
 from foretell.data.events import NAMES
-from foretell.forecaster.choices import listed
+from foretell.data.rows import Side
+from foretell.forecaster.choices import listed, listed_ids
 from foretell.forecaster.fitted import FittedModel
 from foretell.forecaster.queries import echo, resolve
 from foretell.forecaster.questions import Names, Unknown
@@ -15,6 +17,7 @@ from foretell.graph.lookup import have_happened
 from foretell.graph.triples import first_rows
 from foretell.tasks.check import verdicts_of
 from foretell.tasks.embeddings import Embeddings
+from foretell.tasks.suggest import missing_facts
 
 
 class FactMethods(FittedModel):
@@ -31,8 +34,8 @@ class FactMethods(FittedModel):
         """The `probability` that each fact is true, and whether its relation's threshold finds it `plausible`.
 
         The probability holds for facts like the labelled ones that the model was fitted with. Without those, it
-        holds where half of the facts are true and the others have a wrong end of the right kind. `known` says
-        that the graph has the fact, which is not taken as proof.
+        holds where half of the facts are true and the others are mistaken, but not absurd. `known` says
+        that the graph has the fact, which is not taken as proof. One that `update` has `rejected` gets 0.
 
         Args:
             queries: A table or file of facts, in place of the keywords.
@@ -44,12 +47,14 @@ class FactMethods(FittedModel):
         asked = resolve(self.store, queries, keywords, unknown)
         asked.require(*NAMES)
         query = np.arange(asked.rows.size)
-        probability, plausible = verdicts_of(checker, history, asked.rows)
+        rejected = self.store.denials.has(asked.rows)
+        probability, plausible = verdicts_of(checker, history, asked.rows).scaled(1.0 - rejected)
         names = echo(self.store, asked, query, {})
         verdicts = [
             pl.Series("probability", probability, pl.Float64),
             pl.Series("plausible", plausible),
             pl.Series("known", have_happened(history, asked.rows)),
+            pl.Series("rejected", rejected),
         ]
         return pl.DataFrame([pl.Series("query", query), *names[:3], *verdicts, *names[3:], *self._marks(asked, query)])
 
@@ -76,6 +81,36 @@ class FactMethods(FittedModel):
             pl.Series("probability", probability[least], pl.Float64),
             pl.Series("plausible", plausible[least]),
             pl.exclude(*NAMES, "time"),
+        )
+
+    def suggest(
+        self, k: int = 100, *, subject: Names = None, relation: Names = None, object: Names = None
+    ) -> pl.DataFrame:
+        """The `k` likeliest facts that the graph lacks, each with the `probability` that `check` gives it.
+
+        To accept or reject them, add a true/false `label` column and pass the table to `update`.
+
+        Args:
+            subject: Only facts of this subject, or of these.
+            relation: Only facts of this relation, or of these.
+            object: Only facts with this object, or with these.
+        """
+        checker, store, k = self.answerer("check"), self.store, whole_number("k", k)
+        asked = resolve(store, None, {})
+        only: dict[Side, Ints] = {}
+        given: dict[Side, Names] = {"subject": subject, "relation": relation, "object": object}
+        for side, names in given.items():
+            if (ids := listed_ids(store, asked, side, side, names, "error")) is not None:
+                only[side] = np.unique(ids)
+        facts, (probability, plausible) = missing_facts(checker, store.history, k, only, store.denials.rows)
+        return pl.DataFrame(
+            [
+                pl.Series("rank", np.arange(1, facts.size + 1)),
+                *(store.names(side, getattr(facts, side)) for side in NAMES),
+                pl.Series("probability", probability, pl.Float64),
+                pl.Series("plausible", plausible),
+                *(column for side in NAMES for column in store.labels(side, getattr(facts, side))),
+            ]
         )
 
     def embeddings(self, of: Literal["entities", "relations"] = "entities") -> pl.DataFrame:

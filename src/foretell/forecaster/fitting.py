@@ -48,7 +48,9 @@ def fit_parts(
     With `needed`, a part is left out if those before it answer all that it would add to these tasks. One that
     takes over a share of such a task is fitted even so, unless the caller can do without `specialists`.
     """
-    job = FitJob(*store.for_fitting(record.until), record.seed, frozenset(record.tasks), store.relations)
+    job = FitJob(
+        *store.for_fitting(record.until), record.seed, frozenset(record.tasks), store.relations, store.denials.rows
+    )
     parts: dict[str, Any] = {}
     answered: set[str] = set()
     obstacles: dict[str, str] = {}
@@ -116,6 +118,7 @@ def refitted(model: M, strict: bool = True) -> M:
     """A new fit on the model's events. Unless `strict`, it may lose questions that they no longer support."""
     old = model.store
     store = EventStore.of(old.events(), old.validation_events())
+    store.append(old.denied_events())
     if old.stated_until is not None:
         store.end_at(float(store.clock.ticks(old.clock.times(np.array([old.stated_until])))[0]))
     record = _record(store, model.training.seed, model.tasks)

@@ -69,6 +69,8 @@ class PredictMethods(FittedModel):
                 barred.append(seen_before(history, asked.rows, side, new_only and side != "relation"))
             if new_only and side != "relation":
                 barred.append(itself(history, asked.rows, side))
+            if history.kind == "facts" and self.store.denials.rows.size:
+                barred.append(self.store.denials.barring(asked.rows, side))
             only = listed(self.store, asked, side, "candidates", candidates, unknown)
             for later in np.unique(upcoming[open_side == place]).tolist():
                 chosen = np.flatnonzero((open_side == place) & (upcoming == later))

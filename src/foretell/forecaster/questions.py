@@ -150,6 +150,8 @@ QUESTIONS = {question.name: question for question in (
              "Is this fact true?"),
     Question("doubtful", "facts", "check", FACTS,
              "Which of my own facts are wrong? Those that the others support least."),
+    Question("suggest", "facts", "check", FACTS,
+             "Which facts are missing? The likeliest that the graph lacks."),
     Question("effects", "effects", "effects", FACTS,
              "What will this cause? The likely properties of an event's effects, from past cases."),
     Question("explain_effects", "effects", "effects", FACTS,

@@ -26,6 +26,8 @@ def carried_out(model: M, plan: Plan) -> M:
     gone = np.zeros(len(model.store.history), bool)
     gone[plan.removed] = True
     store = model.store.without(gone, plan.unvalidated)
+    if plan.withdrawn is not None:
+        store.denials = store.denials.without(plan.withdrawn)
     store.append(plan.added, plan.until)
     return _with_store(model, store)
 
@@ -76,6 +78,7 @@ def forgotten(model: M, names: Any, side: Side | None) -> tuple[M, Change]:
     words = [word for each, which in vocabularies for word in (each.names[which], each.labels.get(which)) if word]
     gone = _naming(old.history.rows, found)
     store = old.without(gone, old.validation and _naming(old.validation.rows, found))
+    store.denials = old.denials.only(~_naming(old.denials.rows, found))
     store.blank(words)
     revised = _with_store(model, store)
     if any(where == "relation" or which < model.training.entities for where, which in found):

@@ -118,6 +118,8 @@ def save_model(model: FittedModel, path: Place) -> None:
     tables["events"] = _table(Validation(history.rows, history.sets, None), store.origins)
     if store.validation is not None:
         tables["validation"] = _table(store.validation, store.validation_origins)
+    if store.denials.rows.size:
+        tables["denials"] = _table(Validation(store.denials.rows, None, None), pl.DataFrame())
     write_archive(path, Archive(header, writer.arrays, tables))
 
 
@@ -193,6 +195,8 @@ def _store(data: _Data, tables: Mapping[str, pl.DataFrame], sizes: Mapping[str, 
     store.initial = data.initial
     if "validation" in tables:
         store.validation, store.validation_origins = _rows("validation", tables["validation"], sizes)
+    if "denials" in tables:
+        store.denials = store.denials.joined(_rows("denials", tables["denials"], sizes)[0].rows)
     return store
 
 

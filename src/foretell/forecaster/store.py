@@ -14,6 +14,7 @@ from foretell.base.errors import ForetellError
 from foretell.data.clock import Clock
 from foretell.data.events import KEPT, NAMES, Events, Layout
 from foretell.data.rows import TIMELESS, Rows
+from foretell.forecaster.denials import Denials
 from foretell.forecaster.naming import NameBook
 from foretell.forecaster.origins import KeyIndex, origins_of, require_same_kinds, stacked
 from foretell.graph.history import History, tick_after
@@ -43,6 +44,7 @@ class EventStore(NameBook):
         """Where the record ends, if that is not simply after its latest event."""
         self.validation: Validation | None = None
         self.validation_origins = pl.DataFrame()
+        self.denials = Denials.of(None, layout.undirected)
         self.schema: dict[str, pl.DataType] = {}
         """Of `origins`. The type of `time` is that of the latest batch."""
         self._origins: tuple[pl.DataFrame, ...] = ()
@@ -52,7 +54,7 @@ class EventStore(NameBook):
     @classmethod
     def of(cls, events: Events, validation: Events | None = None) -> "EventStore":
         """A store of `events`. Ids and order depend on what the rows say, not on the order they came in."""
-        events = events.true()
+        given, events = events, events.true()
         if not len(events):
             raise ForetellError("There are no events to learn from.")
         store = cls(events.layout, Clock.fit(events.table["time"]), events.has_relations, events.options)
@@ -62,6 +64,8 @@ class EventStore(NameBook):
         origins = origins_of(events)[positions]
         store.start(time_scales(rows), rows, None if sets is None else sets[positions], origins)
         store.initial = rows.size
+        store._deny(given)
+        store.denials = store.denials.without(rows)
         if validation is not None:
             store.validation, store.validation_origins = store.encode(validation), origins_of(validation)
         return store
@@ -90,18 +94,19 @@ class EventStore(NameBook):
         return self._ids(events, self.ticks(events))
 
     def append(self, events: Events, until: float | EllipsisType | None = ..., ticks: Floats | None = None) -> None:
-        """Add all of the true rows, whatever they overlap; or raise an error, even an interrupt, and add none.
+        """Add all of the true rows, whatever they overlap, and the denials; or raise, even an interrupt, and add none.
 
         Args:
             until: As in `end_at`. If it is left out, a stated end stands unless the rows pass it.
             ticks: What the method `ticks` gave for these rows, to save time.
         """
-        events = events.true()
+        given, events = events, events.true()
         ticks, new, origins = self.ticks(events) if ticks is None else ticks, self.unseen(events), origins_of(events)
         with self._all_or_nothing():
             history, before = self.history, self.history.until
             self.learn([(vocabulary, sorted(names)) for vocabulary, names in new], events.labels)
             history.reserve(len(self.entities), len(self.relations))
+            self._deny(given)
             if len(events):
                 rows, sets, _ = self._ids(events, ticks)
                 if rows.size > 1 and ticks.max() > TIMELESS:  # so that the order of an export's rows has no say
@@ -110,6 +115,7 @@ class EventStore(NameBook):
                 if self._keys and "key" in origins:
                     self._keys.add(origins["key"], len(history))
                 history.append(rows, sets)
+                self.denials = self.denials.without(rows)
                 self._loose += (origins,)
                 if origins.width > 2:
                     self.schema = self.schema | {n: kind for n, kind in origins.schema.items() if n not in self.schema}
@@ -119,8 +125,13 @@ class EventStore(NameBook):
 
     def check(self, events: Events) -> None:
         """Raise the error that `append` would raise, and change nothing."""
-        self.ticks(events := events.true())
+        self.ticks(events.true())
         self.unseen(events)
+
+    def _deny(self, events: Events) -> None:
+        if "label" in events.table and len(false := events.denials()):
+            self.denials = self.denials.joined(self._encode(false, sort=True).rows)
+            self.history.reserve(len(self.entities), len(self.relations))
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
@@ -166,6 +177,7 @@ class EventStore(NameBook):
         self.start(self.history.scales, merged(self.history.rows), self.history.sets, self.origins)
         if self.validation is not None:
             self.validation = self.validation._replace(rows=merged(self.validation.rows))
+        self.denials = Denials.of(merged(self.denials.rows), self.layout.undirected).without(self.history.rows)
         if any(np.any(ids != np.arange(len(ids))) for ids in (entities, relations)):
             self.initial = 0
 
@@ -193,6 +205,7 @@ class EventStore(NameBook):
             entities[rows.subject] = entities[rows.object] = True
             if ids is not None:
                 sets[ids] = True
+        entities[self.denials.rows.subject] = entities[self.denials.rows.object] = True
         self.entities.erase(np.flatnonzero(~entities).tolist())
         self.sets.erase(np.flatnonzero(~sets[:-1]).tolist())
 
@@ -237,6 +250,12 @@ class EventStore(NameBook):
     def events(self) -> Events:
         """All events, as `read` would give them."""
         return self._decoded(Validation(self.history.rows, self.history.sets, None), self.origins)
+
+    def denied_events(self) -> Events:
+        """The denials, as `read` would give them."""
+        rows = self.denials.rows
+        origins = pl.DataFrame({"time": pl.Series([None] * rows.size), "row": np.arange(rows.size, dtype=np.uint32)})
+        return self._decoded(Validation(rows, None, np.zeros(rows.size, bool)), origins)
 
     def no_events(self) -> Events:
         schema = dict.fromkeys(NAMES, pl.String) | {"time": pl.Null, "row": pl.UInt32}

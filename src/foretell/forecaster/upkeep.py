@@ -45,6 +45,7 @@ class UpkeepMethods(FittedModel):
         """Add what is new, without a refit. Events may be late and have new names.
 
         A table or file is read like the one that the model was fitted on. A row with a known key replaces the old one.
+        A fact whose `label` is false is removed, and stored as rejected.
 
         Args:
             until: The record is now complete before this time. By default, just after the latest event.
@@ -134,7 +135,7 @@ class UpkeepMethods(FittedModel):
                 self.last_change = plan.change
         else:
             self._become(carried_out(self, plan), plan.change)
-        if plan.change.known or plan.change.ignored or (plan.change.removed and len(plan.added)):
+        if plan.change.known or plan.change.ignored or (plan.change.removed and plan.change.added):
             notice(f"{REPORT}{plan.change}.")
 
     def _become(self, other: FittedModel, change: Change) -> None:

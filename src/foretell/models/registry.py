@@ -57,6 +57,7 @@ PARTS = (
     PartEntry("evidence", "sets", "evidence.sets.part:SetEvidence", ("next_set", "predict", "explain"), ORDERED),
     PartEntry("evidence", "counts", "evidence.counts.part:CountEvidence", ("expect",), TIMED, weightless=True),
     PartEntry("evidence", "facts", "evidence.facts.part:FactEvidence", ("predict", "check", "explain"), FACTS),
+    PartEntry("evidence", "claims", "evidence.facts.part:FactEvidence", ("check",), ("mixed",)),
     PartEntry("evidence", "effects", "evidence.effects.part:EffectEvidence", ("effects",), ("facts", "mixed")),
     PartEntry("evidence", "classes", "evidence.classes.part:ClassEvidence", ("classify",), GRAPHS),
     PartEntry("ghnn", "network", "ghnn.part:GHNNPart", ("predict", "when", "explain"), TIMED),

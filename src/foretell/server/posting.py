@@ -70,6 +70,7 @@ class Posting:
             name: "number" if store.schema[KEPT + name].is_numeric() else "category" for name in store.columns
         }
         optional |= dict.fromkeys(self._kinds, Amount) | ({"key": Name} if "key" in store.schema else {})
+        optional |= {"label": bool} if store.history.facts else {}
         self._extras = [name for name in optional if name not in self._standard]
         self._event = record("Event", required, optional)
 
@@ -147,6 +148,8 @@ class Posting:
         columns = {name: [row.get(name) for row in rows] for name in names}
         if self._relation:
             columns["relation"] = [self._relation if name is None else name for name in columns["relation"]]
+        if "label" in columns:
+            columns["label"] = [label is not False for label in columns["label"]]
         return columns
 
     def _events(self, columns: dict[str, list[Any]]) -> Events:

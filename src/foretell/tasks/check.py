@@ -1,6 +1,7 @@
 """`check`: examples of true and false facts, and the step from any score to a probability and a verdict.
 
-A part fits a `FactCalibration` on its scores of `examples(job)`, and later passes scores to its `verdicts`.
+A part fits a `FactCalibration` on its scores of `examples`, and later passes scores to its `verdicts`. It scales those
+by each claim's agreement with the graph's `RelationSchema`.
 """
 
 from dataclasses import dataclass
@@ -8,18 +9,18 @@ from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
-from foretell.base.arrays import Bools, Floats, Ints, among
+from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.threads import chunks
 from foretell.base.workers import cluster_map
-from foretell.data.rows import Rows
+from foretell.data.rows import TIMELESS, Rows, Side
 from foretell.graph.history import History
-from foretell.graph.triples import fillers, triple_keys
 from foretell.learning.calibration import most_likely
 from foretell.learning.odds import log_softmax, sigmoid
+from foretell.tasks.claims import Proposals, Propose, denied_examples, wrong_claims
 from foretell.tasks.fitting import FitJob
+from foretell.tasks.schema import RelationSchema
 
 _AT_ONCE = 8192  # facts
-_DRAWS = 12  # for one false fact; the last few may take an entity from any relation
 _FEWEST_FALSE = 20  # labelled false facts; below that, generated ones join them
 _FEWEST_EXAMPLES = 1000  # with fewer true facts than half of this, each gives several false ones
 _THRESHOLDS = 1024  # tried for each relation
@@ -31,6 +32,10 @@ class Verdicts(NamedTuple):
     probability: Floats
     plausible: Bools
 
+    def scaled(self, factors: Floats) -> "Verdicts":
+        probability = self.probability * factors
+        return Verdicts(probability, probability > 0.5)
+
 
 class Checker(Protocol):
     """Answers `check`.
@@ -41,6 +46,9 @@ class Checker(Protocol):
 
     def check(self, history: History, facts: Rows) -> Verdicts:
         """Score triples, as of their times. That the history has a triple is not taken as proof."""
+
+    def propose(self, history: History, queries: Rows, side: Side, k: int) -> Proposals:
+        """For queries with an OPEN `side`: cheap guesses at the answers that the history lacks."""
 
 
 def verdicts_of(checker: Checker, history: History, facts: Rows) -> Verdicts:
@@ -57,52 +65,26 @@ class LabelledFacts(NamedTuple):
     labels: Bools
 
 
-def examples(job: FitJob, share: float = 0.1, most: int = 20_000) -> LabelledFacts:
-    """The user's labelled facts; or else up to `most` true ones from `job.split(share)`, and as many false."""
-    train, valid, history = job.split(share)
-    given = job.validation
+def examples(job: FitJob, schema: RelationSchema, propose: Propose, most: int = 20_000) -> LabelledFacts:
+    """The user's labelled facts, or else up to `most` true ones from `job.split` and as many false; and denied ones."""
+    train, valid, history = job.split()
+    given, rng = job.validation, np.random.default_rng(job.seed)
     false = valid.take(slice(0)) if given is None or given.labels is None else given.rows.take(~given.labels)
     if false.size < min(_FEWEST_FALSE, valid.size):
-        rng = np.random.default_rng(job.seed)
         true = train.joined(valid)
         repeats = int(np.clip(_FEWEST_EXAMPLES // (2 * valid.size), 1, 3))
         valid = valid.take(np.tile(np.sort(rng.permutation(valid.size)[:most]), repeats))
-        made = false_facts(valid, train, true, history.layout.undirected, rng)
+        made = wrong_claims(as_claims(valid), history, true, schema, propose, rng)
         false = false.take(np.tile(np.arange(false.size), repeats)).joined(made)
-    rows = valid.joined(false)
-    if history.kind == "facts":
-        rows = rows._replace(time=np.zeros(rows.size))
+    if (denied := denied_examples(job.denied, false.size, rng)) is not None:
+        false = false.joined(denied)
+    rows = as_claims(valid.joined(false))
     return LabelledFacts(history.as_known(rows), np.arange(rows.size) < valid.size)
 
 
-def false_facts(facts: Rows, graph: Rows, true: Rows, undirected: bool, rng: np.random.Generator) -> Rows:
-    """For each of `facts`, one that differs at one end, is not in `true`, and is not absurd.
-
-    The new end stands at that end of the same relation somewhere in `graph`. It is drawn by frequency half of the
-    time and evenly otherwise, so an entity's popularity does not give a false fact away. A fact for which no draw
-    succeeds is left out.
-    """
-    known = np.sort(triple_keys(true, undirected))
-    order = np.argsort(graph.relation, kind="stable")
-    pools = [
-        pool
-        for ends in (graph.subject, graph.object)
-        for pool in ((graph.relation[order], ends[order]), fillers(graph, ends))
-    ]
-    made = facts.take(np.arange(facts.size))
-    pending = np.arange(facts.size)
-    for draw in range(_DRAWS):
-        trial = facts.take(pending)
-        choice = rng.integers(0, len(pools), trial.size)
-        for place, (relations, entities) in enumerate(pools):
-            mine = np.flatnonzero(choice == place)
-            low, high = (np.searchsorted(relations, trial.relation[mine], side) for side in ("left", "right"))
-            anywhere = (low == high) | (3 * draw >= 2 * _DRAWS)
-            drawn = entities[rng.integers(np.where(anywhere, 0, low), np.where(anywhere, len(entities), high))]
-            (trial.subject if place < 2 else trial.object)[mine] = drawn
-        made.subject[pending], made.object[pending] = trial.subject, trial.object
-        pending = pending[among(triple_keys(trial, undirected), known) | (trial.subject == trial.object)]
-    return made.take(np.setdiff1d(np.arange(facts.size), pending))
+def as_claims(rows: Rows) -> Rows:
+    """Facts as queries. One without a time is asked at 0, where all such facts are known."""
+    return rows._replace(time=np.where(rows.time > TIMELESS, rows.time, 0))
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,8 @@ class FitJob:
     tasks: frozenset[str]
     relations: Vocabulary
     """For the few relations whose name has a known meaning, such as Wikidata's "has effect"."""
+    denied: Rows | None = None
+    """Facts without time that the user has rejected."""
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, name: Hashable, make: Callable[[], T]) -> T:

@@ -19,6 +19,7 @@ from foretell.base.stored import (
 )
 from foretell.learning.head.network import layout
 from foretell.tasks.next_set.links import LINKS_PER_ITEM
+from foretell.tasks.schema import TERMS
 from foretell.tasks.when.survival import SIGNALS
 
 
@@ -45,6 +46,20 @@ SOFTMAX_CALIBRATION = Record(sharpness=NUMBER, new=NUMBER)
 FACT_CALIBRATION = Record(
     thresholds=Array("f8", "judged+1"), slopes=Array("f8", "judged+1", 2), blind=NUMBER.field("unscored_chance")
 )
+
+RELATION_SCHEMA = Record(
+    facts=Array("f4", "counted<=relations").where(len),
+    mutual=Array("f4", "counted"),
+    loops=Array("f4", "counted"),
+    roles=Record(
+        holders=Array("f4", "2*counted"),
+        novelty=Array("f4", "2*counted"),
+        pairs=Array("i8", "pairs").where(ascending),
+        together=Array("f4", "pairs"),
+        entities=Whole(1),
+    ),
+    weights=Array("f8", TERMS),
+).scoped()
 
 ITEM_PRIOR = Record(
     items=Ids("i4", "listed", below="entities"),

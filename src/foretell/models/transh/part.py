@@ -1,27 +1,34 @@
 """`predict` and `check` by TransH."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
 
 from foretell.base.arrays import Floats, Ints
 from foretell.base.progress import track
+from foretell.base.threads import chunks
 from foretell.data.rows import Rows, Side
+from foretell.graph.adjacency import adjacency, edges_along
 from foretell.graph.history import History
-from foretell.graph.ranking import Ranking
+from foretell.graph.ranking import DENSE_SCORES, PADDING, Ranking
 from foretell.graph.triples import triple_keys
 from foretell.models.transh.settings import TransH
 from foretell.models.transh.space import ExtendedVectors, Space
 from foretell.models.transh.vectors import TransHVectors
 from foretell.tasks.check import FactCalibration, Verdicts, examples
+from foretell.tasks.claims import Proposals
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.predict.calibration import SoftmaxCalibration
+from foretell.tasks.predict.ranker import oriented
+from foretell.tasks.schema import RelationSchema
 
 _FOLDS, _MOST_SPLITS = 5, 5
 _AUDIT_STEPS = 2_000_000  # training steps that an audit may always take
 _TYPE_WEIGHT, _FREQUENCY_WEIGHT = 2.0, 0.25  # weights, beside the distance, in ranking relations
 _LOOPING = 0.1  # a relation with this share of loops takes them as they come
+_PROPOSING_SHARPNESS = 8.0
 _UNRELATED = 2.0  # the squared distance between two unrelated unit vectors
 
 
@@ -40,6 +47,7 @@ class TransHPart:
     entities: SoftmaxCalibration
     relations: SoftmaxCalibration
     calibration: FactCalibration
+    schema: RelationSchema
     settings: TransH
     seed: int
     raw: bool = False
@@ -51,17 +59,18 @@ class TransHPart:
         """
         train, valid, history = job.split()
         space = Space.fit(train, history, settings, job.seed)
-        draft = cls(space, SoftmaxCalibration(), SoftmaxCalibration(), FactCalibration.blank(), settings, job.seed)
+        uncalibrated = SoftmaxCalibration(), SoftmaxCalibration(), FactCalibration.blank()
+        draft = cls(space, *uncalibrated, RelationSchema.fit(job), settings, job.seed)
         entities, relations, calibration = draft.entities, draft.relations, draft.calibration
         if "predict" in job.tasks:
             entities = SoftmaxCalibration.fit(draft._score, history, valid, ("object", "subject"))
             relations = SoftmaxCalibration.fit(draft._score, history, valid, ("relation",))
         if "check" in job.tasks:
-            facts, labels = examples(job)
+            facts, labels = examples(job, draft.schema, partial(draft.propose, history))
             calibration = FactCalibration.fit(draft._score_facts(history, facts), facts.relation, labels)
         if train.size < len(job.history):
             space = Space.fit(job.history.rows, job.history, settings, job.seed)
-        return cls(space, entities, relations, calibration, settings, job.seed)
+        return cls(space, entities, relations, calibration, draft.schema, settings, job.seed)
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         calibration = self.relations if side == "relation" else self.entities
@@ -78,7 +87,25 @@ class TransHPart:
         return replace(self, raw=True)
 
     def check(self, history: History, facts: Rows) -> Verdicts:
-        return self.calibration.verdicts(self._score_facts(history, facts), facts.relation)
+        return self._verdicts(history, facts, self._score_facts(history, facts))
+
+    def propose(self, history: History, queries: Rows, side: Side, k: int) -> Proposals:
+        """The nearest entities, with shares by a softmax among all that would give a new fact."""
+        ids, shares = np.full((queries.size, k), PADDING, np.int32), np.zeros((queries.size, k), np.float32)
+        graph, times, most = adjacency(history), history.rows.time, min(k, history.entities)
+        for chunk in chunks(queries.size, max(DENSE_SCORES // history.entities, 1)):
+            some = queries.take(chunk)
+            scores = self._score(history, some, side).scores
+            scores[history.known_ids[side].first_seen >= some.time[:, None]] = -np.inf
+            for row, given, relation, _, time in zip(scores, *oriented(some, side, graph.inverse_bit), strict=True):
+                edges = slice(*edges_along(graph, int(given), int(relation)))
+                row[graph.others[edges][times[graph.events[edges]] < time]] = -np.inf
+            best = np.argpartition(-scores, most - 1, axis=1)[:, :most]
+            best = np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, 1), 1, "stable"), 1)
+            weights = np.exp(_PROPOSING_SHARPNESS * np.clip(scores - scores.max(axis=1, initial=-1e9)[:, None], -9, 0))
+            ids[chunk, :most] = np.where(np.take_along_axis(scores, best, 1) > -np.inf, best, PADDING)
+            shares[chunk, :most] = np.take_along_axis(weights, best, 1) / weights.sum(axis=1, keepdims=True)
+        return Proposals(ids, shares)
 
     def audit(self, history: History, facts: Rows) -> Verdicts:
         """`check` by cross-validation, since vectors memorise a wrong fact like any other. Each fifth of `facts` is
@@ -95,10 +122,13 @@ class TransHPart:
             if len(fold) and len(rest):
                 without_fold = replace(self, space=Space.fit(rest.rows, rest, settings, int(rng.integers(2**31))))
                 row[fold] = without_fold._score_facts(rest, facts.take(fold))
-        return self.calibration.verdicts(np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan), facts.relation)
+        return self._verdicts(history, facts, np.ma.masked_invalid(scores).mean(axis=0).filled(np.nan))
 
     def embed(self, history: History, time: float) -> TransHVectors:
         return self.space.at(history, time).vectors
+
+    def _verdicts(self, history: History, facts: Rows, scores: Floats) -> Verdicts:
+        return self.calibration.verdicts(scores, facts.relation).scaled(self.schema.agreement(history, facts).factor)
 
     def _score(self, history: History, queries: Rows, side: Side) -> Ranking:
         parts = [

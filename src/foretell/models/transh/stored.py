@@ -2,7 +2,7 @@
 
 from foretell.base.stored import SEED, Array, Given, Ids, PartFormat, Record
 from foretell.models.transh.settings import TransH
-from foretell.tasks.stored import FACT_CALIBRATION, SOFTMAX_CALIBRATION
+from foretell.tasks.stored import FACT_CALIBRATION, RELATION_SCHEMA, SOFTMAX_CALIBRATION
 
 
 def _content(settings: TransH) -> Record:
@@ -21,9 +21,10 @@ def _content(settings: TransH) -> Record:
         entities=SOFTMAX_CALIBRATION,
         relations=SOFTMAX_CALIBRATION,
         calibration=FACT_CALIBRATION,
+        schema=RELATION_SCHEMA,
         settings=Given(settings),
         seed=SEED,
     )
 
 
-VECTORS = PartFormat(revision=1, content=_content)
+VECTORS = PartFormat(revision=2, content=_content)

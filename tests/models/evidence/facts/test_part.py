@@ -95,6 +95,11 @@ def test_an_end_that_only_updates_have_is_put_forward(model):
     assert model.predict(subject="person1", relation="drinks", k=1)["object"][0] == "tea"
 
 
+def test_such_an_end_is_put_forward_after_a_removal_too(model):
+    model.remove(relation="plays").update(table([(f"visitor{visitor}", "drinks", "tea") for visitor in range(5)]))
+    assert model.predict(subject="person1", relation="drinks", k=1)["object"][0] == "tea"
+
+
 def test_random_facts_are_not_believed():
     """If a training fact leaked into its own evidence, the head would be sure of its guesses."""
     ids = np.random.default_rng(0).integers(0, [80, 2, 80], (700, 3))

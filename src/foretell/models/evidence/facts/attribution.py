@@ -25,6 +25,7 @@ from foretell.models.evidence.facts.gathering import FactQueries, GraphView, edg
 from foretell.models.evidence.facts.rules import MOST_STEPS, new_walks, walk
 from foretell.models.evidence.facts.statistics import FactStatistics
 from foretell.tasks.explain import Attribution, EventPath, Reason
+from foretell.tasks.schema import Agreement
 
 _KINDS = ("rules", "nearness", "peers", "traits", "embedding", "popularity", "roles")
 _PATHS = 10
@@ -44,7 +45,9 @@ class _Path(NamedTuple):
     rate: float
 
 
-def explain_fact(checker: FactChecker, views: list[GraphView], statistics: FactStatistics, fact: Rows) -> Attribution:
+def explain_fact(
+    checker: FactChecker, views: list[GraphView], statistics: FactStatistics, fact: Rows, agreement: Agreement
+) -> Attribution:
     """The reasons, facts and paths behind the probability that `check` gives to one fact."""
     graph = views[0].graph
     inputs = describe(views, statistics, fact, checker.labelled)
@@ -69,6 +72,12 @@ def explain_fact(checker: FactChecker, views: list[GraphView], statistics: FactS
         **{kind: (_FOR_AND_AGAINST[kind][weights[kind] < 0], {}) for kind in _FOR_AND_AGAINST if kind in weights},
     }
     reasons = [Reason(kind, words[kind][0], weight, words[kind][1]) for kind, weight in weights.items()]
+    for words_against, log_factor in zip(_AGAINST_THE_SCHEMA, agreement, strict=True):
+        if log_factor[0] < 0:
+            before, probability = probability, probability * float(np.exp(log_factor[0]))
+            reasons.append(
+                Reason("schema", words_against, float(np.diff(logit(np.array([before, probability])))[0]), {})
+            )
     if known:
         reasons.append(Reason("known", "The graph has this fact, which is not counted as evidence for it.", 0.0, {}))
 
@@ -85,6 +94,14 @@ def explain_fact(checker: FactChecker, views: list[GraphView], statistics: FactS
         credit[event] += max(weights["popularity"], 0) / (high - low - known)
     return Attribution(probability, reasons, np.array(list(credit), np.int64), np.array(list(credit.values())), paths)
 
+
+_AGAINST_THE_SCHEMA = (
+    "{subject} is no subject of {relation} elsewhere, and is unlike those that are.",
+    "{object} is no object of {relation} elsewhere, and is unlike those that are.",
+    "The graph has this fact the other way round, and {relation} seldom holds both ways.",
+    "{relation} seldom or never joins an entity to itself.",
+    "{subject} or {object} has another fact of {relation}, and a second one is rare.",
+)
 
 _FOR_AND_AGAINST = {
     "peers": (

@@ -1,6 +1,7 @@
 """`check`: heads that tell true facts from false ones, by the evidence for each end given the other."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,17 +9,19 @@ import numpy as np
 from foretell.base.arrays import Bools, Floats, Ints
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
-from foretell.data.rows import Rows
+from foretell.data.rows import Rows, Side
 from foretell.graph.adjacency import adjacency
 from foretell.learning.head import Examples, Head, HeadShape, Inputs, Loss, Schedule, fit_head
 from foretell.learning.odds import sigmoid
 from foretell.models.evidence.facts.features import CHECK_FEATURES
 from foretell.models.evidence.facts.folds import Fold
-from foretell.models.evidence.facts.gathering import FactQueries, GraphView, gather
+from foretell.models.evidence.facts.gathering import FactQueries, GraphView, gather, proposals
 from foretell.models.evidence.facts.statistics import FactStatistics
 from foretell.models.evidence.settings import Evidence
-from foretell.tasks.check import FactCalibration, Verdicts, false_facts
+from foretell.tasks.check import FactCalibration, Verdicts
+from foretell.tasks.claims import Proposals, denied_examples, wrong_claims
 from foretell.tasks.fitting import FitJob
+from foretell.tasks.schema import RelationSchema
 
 _GENERATED = 4000  # true facts, each with a false one
 _REPEATS = 3  # of a true fact, where there are too few
@@ -45,6 +48,7 @@ class FactChecker:
     heads: tuple[Head, ...]
     """One for each fold of a cross-validation. Their out-of-fold scores fit the calibration, and their mean answers."""
     calibration: FactCalibration
+    schema: RelationSchema
     usual: Floats
     """[CHECK_FEATURES]: the median evidence for a false fact, which is the baseline of an explanation."""
     labelled: bool
@@ -54,26 +58,25 @@ class FactChecker:
     def fit(cls, settings: Evidence, job: FitJob, folds: list[Fold], statistics: FactStatistics) -> Self:
         history, rng = job.history, np.random.default_rng(job.seed)
         first_seen = history.known_ids["object"].first_seen, history.known_ids["subject"].first_seen
-        parts = []
+        schema, parts = RelationSchema.fit(job), []
         for fold in folds:
             count = min(min(_GENERATED, settings.queries // 4) // len(folds), _REPEATS * fold.held.size)
             true = fold.held.take(np.resize(rng.permutation(fold.held.size), count))
-            facts = true.joined(false_facts(true, history.rows, history.rows, history.layout.undirected, rng))
-            views, inductive = (
-                [GraphView.unchanged(fold.graph, side) for side in first_seen],
-                rng.random(facts.size) < _INDUCTIVE,
-            )
-            parts.append(
-                (*facts, *describe(views, fold.statistics, facts, False, inductive), np.arange(facts.size) < count)
-            )
+            views = [GraphView.unchanged(fold.graph, side) for side in first_seen]
+            asked, propose = true._replace(time=np.full(count, np.inf)), partial(_propose, views, fold.statistics)
+            facts = true.joined(wrong_claims(asked, history, history.rows, schema, propose, rng))
+            if (denied := denied_examples(job.denied, count * len(folds), rng)) is not None:
+                facts = facts.joined(denied.take(slice(denied.size // len(folds))))
+            inputs = describe(views, fold.statistics, facts, False, rng.random(facts.size) < _INDUCTIVE)
+            parts.append((*facts, *inputs, np.arange(facts.size) < count))
         generated, given = sum(len(part[0]) for part in parts), job.validation
         if given is not None and given.labels is not None and not given.labels.all():
             chosen = rng.permutation(given.rows.size)[: min(_LABELLED, settings.queries // 2)]
-            facts, views = (
-                given.rows.take(chosen),
-                [GraphView.unchanged(adjacency(history), side) for side in first_seen],
-            )
-            parts.append((*facts, *describe(views, statistics, facts, True), given.labels[chosen]))
+            facts, labels = given.rows.take(chosen), given.labels[chosen]
+            if (denied := denied_examples(job.denied, facts.size // 2, rng)) is not None:
+                facts, labels = facts.joined(denied), np.pad(labels, (0, denied.size))
+            views = [GraphView.unchanged(adjacency(history), side) for side in first_seen]
+            parts.append((*facts, *describe(views, statistics, facts, True), labels))
         subject, relation, other, _, *columns, truth = map(np.concatenate, zip(*parts, strict=True))
         inputs = Inputs(*columns)
 
@@ -95,9 +98,10 @@ class FactChecker:
         used = slice(generated if len(truth) - generated >= _ENOUGH_LABELLED else 0, None)
         calibration = FactCalibration.fit(scores[used], relation[used], truth[used])
         usual = np.median(inputs.features[~truth | truth.all(), 0], axis=0)
-        return cls(tuple(heads), calibration, usual, generated < len(truth))
+        return cls(tuple(heads), calibration, schema, usual, generated < len(truth))
 
     def check(self, views: list[GraphView], statistics: FactStatistics, facts: Rows) -> Verdicts:
+        """Before the schema has its say."""
         scores = np.empty(facts.size, np.float32)
         order = np.argsort(facts.relation, kind="stable")
         for some in track(chunks(facts.size, 32 * _CHUNK), "Checking"):
@@ -107,6 +111,10 @@ class FactChecker:
 
     def score(self, inputs: Inputs) -> Floats:
         return np.mean([head(inputs)[:, 0, 0] for head in self.heads], axis=0)
+
+
+def _propose(views: list[GraphView], statistics: FactStatistics, queries: Rows, side: Side, k: int) -> Proposals:
+    return proposals(views[side == "subject"], statistics, queries, side, k)
 
 
 def describe(

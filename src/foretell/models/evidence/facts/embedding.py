@@ -23,6 +23,7 @@ from foretell.learning.softmax import fast_exp
 
 _BATCH = 64
 _NEGATIVES = 64  # further negatives for each batch, drawn evenly from all entities
+_NEGATIVES_FOR_AN_EDGE = 4  # of the relation, at most, or thousands of rare ones would cost a full batch each
 _RATE = 0.2
 _PENALTY = 0.1  # on the squared lengths of the two vectors that make a true fact's score
 
@@ -87,7 +88,7 @@ class Trainer:
         starts = np.flatnonzero(places % _BATCH == 0)
         batches = np.stack([starts, np.append(starts[1:], len(owners))], axis=1)
         for _ in track(range(passes), "Learning vectors"):
-            for begin, end in zip((ends - sizes).tolist(), ends.tolist(), strict=True):
+            for begin, end in np.column_stack([ends - sizes, ends])[sizes > _BATCH].tolist():
                 self.rng.shuffle(by_relation[begin:end])
             negatives = self.rng.integers(0, graph.entities, (len(batches), _NEGATIVES), np.int32)
             order = self.rng.permutation(batches)
@@ -118,11 +119,12 @@ def _pass(
     for batch in range(len(batches)):
         first, count = batches[batch, 0], batches[batch, 1] - batches[batch, 0]
         relation = wide(graph.relations[edges[first]])
-        asked, ends = all_asked[:count], all_ends[: count + _NEGATIVES]
+        drawing = min(_NEGATIVES, _NEGATIVES_FOR_AN_EDGE * sizes[relation])
+        asked, ends = all_asked[:count], all_ends[: count + drawing]
         for i in range(len(ends)):
             end = ids[i] = graph.others[edges[first + i]] if i < count else negatives[batch, i - count]
             low, high = edges_along(graph, end, inverse(relation, graph.inverse_bit))
-            drawn[i] = np.log(count * (high - low) / sizes[relation] + _NEGATIVES / len(vectors))
+            drawn[i] = np.log(count * (high - low) / sizes[relation] + drawing / len(vectors))
             for d in range(size):
                 ends[i, d] = vectors[end, d]
         for i in range(count):

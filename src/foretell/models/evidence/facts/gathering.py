@@ -6,7 +6,8 @@ import numpy as np
 
 from foretell.base.arrays import Array, Bools, Floats, Ints
 from foretell.base.kernels import kernel, lean_kernel, wide
-from foretell.data.rows import OPEN, UNKNOWN, Rows
+from foretell.base.threads import chunks, thread_map
+from foretell.data.rows import OPEN, UNKNOWN, Rows, Side
 from foretell.graph.adjacency import ABSENT, Adjacency, edges_along, edges_of, find_edge
 from foretell.graph.directed import backward, forward, inverse
 from foretell.graph.id_set import CAPACITY, admit, clear, id_set_size, member, new_id_set
@@ -28,8 +29,11 @@ from foretell.models.evidence.facts.embedding import has_vector, query_vector
 from foretell.models.evidence.facts.features import CHEAP_FEATURES, FEATURES
 from foretell.models.evidence.facts.rules import Walks, new_walks
 from foretell.models.evidence.facts.statistics import MOST_TRAITS, FactStatistics, trait_of, trait_score, traits_of
+from foretell.tasks.claims import Proposals
+from foretell.tasks.predict.ranker import oriented
 
 _COLUMNS = len(FEATURES)
+_CHUNK = 256
 _LEAST_PRIOR = 1e-4
 _LINKED = 0.02  # how much a linked entity counts in the blend, where missing facts seldom join linked entities
 _ITSELF = 0.003  # the least blend of the given entity, which no path leads to
@@ -212,6 +216,17 @@ def _gather(
             for column in range(cheap.shape[1]):
                 cheap[place, column] = 0
         clear(members)
+
+
+def proposals(view: GraphView, statistics: FactStatistics, queries: Rows, side: Side, k: int) -> Proposals:
+    """Each query's best answers by the blend alone, which costs half of what the head does."""
+    asked = FactQueries.of(*oriented(queries, side, view.graph.inverse_bit)[:3])
+
+    def some_of(chunk: slice) -> tuple[Ints, Floats]:
+        picks = np.empty((chunk.stop - chunk.start, 0), np.int64)
+        return gather(view, statistics, asked.take(chunk), picks, 0, k)[2:]
+
+    return Proposals(*map(np.concatenate, zip(*thread_map(some_of, chunks(queries.size, _CHUNK)), strict=True)))
 
 
 def answers_of(graph: Adjacency, queries: FactQueries, most: int) -> tuple[Ints, Ints]:

@@ -26,6 +26,7 @@ from foretell.models.evidence.facts.rules import (
 )
 
 _EXAMPLES = 12_000  # facts to find rules in, shared among the relations
+_FEWEST_EXAMPLES = 2  # a rule has to join the ends of several
 _TRIALS = 24_000  # entities to rate rules on, likewise
 _FIRINGS = 80_000_000  # of a rule for an end, in all those trials
 _MOST_FIRINGS = 2_000_000  # for one relation
@@ -62,11 +63,16 @@ def mine_rules(graph: Adjacency, relations: int, hide_pairs: bool, seed: int) ->
     shuffled = np.random.default_rng(seed).permutation(len(owners))
     edges = np.split(shuffled[np.argsort(graph.relations[shuffled], kind="stable")], np.cumsum(sizes)[:-1])
     effort = min(1, len(owners) / 300_000) ** 0.75 * sizes**0.7 / (sizes**0.7).sum()
+    no_rules = _rule_table(np.empty((0, STEPS), np.int32), *np.empty((3, 0)))
 
     def mine(relation: int) -> list[FactRules]:
         forth, back = forward(relation), backward(relation, 1)  # in undirected data, `back` has no edges
         examples = edges[forth][: 8 + int(2 * _EXAMPLES * effort[forth])]
+        if len(examples) < _FEWEST_EXAMPLES:
+            return [no_rules, no_rules]
         from_subject, from_object = _promising(*_paths_of(graph, owners, examples, hide_pairs, new_id_set()))
+        if not len(from_subject):
+            return [no_rules, no_rules]
         sides = (forth, from_subject), (back, _reversed(from_object, graph.inverse_bit))
         return [_rated(graph, directed, found, owners[edges[directed]], effort[directed]) for directed, found in sides]
 

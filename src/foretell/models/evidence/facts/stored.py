@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from foretell.base.stored import FLAG, NUMBER, Array, Ids, Offsets, PartFormat, Record, Several, Whole
+from foretell.base.stored import FLAG, NUMBER, Array, Ids, Offsets, PartFormat, Record, Several, Whole, ascending
 from foretell.graph.paths import STOP
 from foretell.models.evidence.facts.features import CHECK_FEATURES, FEATURES
 from foretell.models.evidence.facts.rules import MOST_RULES, STEPS
-from foretell.tasks.stored import FACT_CALIBRATION, head
+from foretell.tasks.stored import FACT_CALIBRATION, RELATION_SCHEMA, head
 
 
 def _prefixes_are_their_relations_own(rules: Any) -> bool:
@@ -49,7 +49,7 @@ _STATISTICS = Record(
 )
 
 FACTS = PartFormat(
-    revision=1,
+    revision=2,
     features=FEATURES.names,
     content=Record(
         statistics=_STATISTICS,
@@ -59,9 +59,12 @@ FACTS = PartFormat(
         checker=Record(
             heads=Several(head(len(CHECK_FEATURES), "slots", "slots+1")).where(len),
             calibration=FACT_CALIBRATION,
+            schema=RELATION_SCHEMA,
             usual=Array("f4", len(CHECK_FEATURES)),
             labelled=FLAG,
         ).optional(),
-        fitted=Whole(),
+        last_fitted=Array("i8", "last").where(ascending),
     ),
 )
+
+CLAIMS = FACTS
