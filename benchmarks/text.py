@@ -54,8 +54,21 @@ def run(data: Path, part: str = "test") -> dict[str, pl.DataFrame]:
     return {
         "Precision and recall": pl.DataFrame(scores),
         "Gain from TransH": pl.DataFrame(gains),
+        "Mostly other relations": pl.DataFrame([among_others(sentences, part, count) for count in (15, 100, 1500)]),
         "Cost": pl.DataFrame(costs),
     }
+
+
+def among_others(sentences: pl.DataFrame, part: str, count: int) -> dict:
+    """Learn every third relation from `count` sentences, and read text in which most pairs have none of those."""
+    taught = pl.col("relation").is_in(sorted(sentences["relation"].unique())[::3])
+    asked, examples = sentences.filter(half=0), sentences.filter(taught, half=1).sample(count, seed=0)
+    truth = asked.filter(taught, part=part).select(*NAMES, true=True).unique()
+    found = extract(asked.drop("relation"), labelled=examples)
+    found = found.filter(PAIR.is_in(asked.filter(part=part)["pair"].implode())).join(truth, on=NAMES, how="left")
+    right = found["true"].sum()
+    scores = {"probability": found["probability"].mean(), "precision": right / len(found), "recall": right / len(truth)}
+    return {"labelled": count, "found": len(found), **scores}
 
 
 def measure(facts: pl.DataFrame, truth: pl.DataFrame) -> tuple[list[dict], dict]:

@@ -74,6 +74,47 @@ def test_a_handful_of_labelled_sentences_is_enough():
     assert triples(answer) == [("Cy", "born in", "Bern"), ("Di", "employer", "Shell")]
 
 
+IDLE = ["{s} was seen in {o}.", "{s} died in {o}.", "{s} sold maps of {o}.", "{o} banned {s}.", "{s} likes {o}."]
+
+
+@pytest.mark.parametrize("examples", [None, FACTS, FACTS[:6], FACTS[:40:2]])
+@pytest.mark.parametrize("copies", [1, 8])
+def test_names_that_only_meet_in_a_sentence_give_no_fact(examples, copies):
+    idle = [text.format(s=f"Person {i}", o=f"Town {(i + 1) % 7}") for i, text in enumerate(IDLE * copies)]
+    texts = [*idle, "Person 9 was born in Town 2.", *([] if examples else worded(FACTS))]
+    answer = extract(texts, shared_graph(), labelled=examples and labelled(examples), graph_weight=0)
+    assert ("Person 9", "born in", "Town 2") in triples(answer)
+    assert set(triples(answer)) <= set(HIDDEN)
+
+
+@pytest.mark.parametrize(
+    ("text", "stated"),
+    [
+        ("[[Al]] was never born in [[Rome]].", False),
+        ("[[Al]] wasn’t born in [[Rome]].", False),
+        ("[[Rome]] is not the birthplace of [[Al]].", False),
+        ("It is not true that [[Al]] was born in [[Rome]].", False),
+        ("Her son denied that [[Al]] was born in [[Rome]].", False),
+        ("[[Al]] was born in [[Rome]], not abroad.", True),
+        ("[[Al]], who never married, was born in [[Rome]].", True),
+        ("[[Al]] was not only born in [[Rome]].", True),
+    ],
+)
+def test_a_denial_states_nothing(text, stated):
+    assert triples(extract([text], labelled=labelled())) == [("Al", "born in", "Rome")] * stated
+
+
+def test_a_relation_that_is_worded_by_a_negation_is_found():
+    examples = {"sentence": [f"[[A{i}]] does not eat [[b{i}]]." for i in range(6)], "relation": ["avoids"] * 6}
+    assert triples(extract(["[[Cy]] does not eat [[figs]]."], labelled=examples)) == [("Cy", "avoids", "figs")]
+
+
+def test_a_relation_with_few_known_facts_in_the_text_is_not_guessed_at(caplog):
+    answer = extract(worded(FACTS[:12]) + worded(FACTS[12::2]), shared_graph(), threshold=0)
+    assert set(answer["relation"]) == {"born in"}
+    assert "not looked for: works in" in caplog.text
+
+
 def test_names_are_found_longest_first_and_within_one_sentence():
     names = [("J. Smith", "born in", "St. Louis"), ("new_york", "near", "York"), ("US", "near", "York")]
     text = "Let us see York. Dr. J. Smith was born in New York. St. Louis is the birthplace of J. Smith!"
@@ -99,6 +140,13 @@ def test_the_graph_shifts_the_odds_only_where_it_knows_both_names():
     assert (known["probability"] > known["text_probability"]) == (known["graph_probability"] > 0.5)
 
 
+def test_a_rejected_fact_is_not_found_again():
+    texts, model = ["[[Person 1]] was born in [[Town 5]].", "[[Nobody]] was born in [[Town 5]]."], graph()
+    found = extract(texts, model, labelled=labelled(), graph_weight=0)
+    assert found.height == 2
+    assert extract(texts, model.update(found.with_columns(label=False)), labelled=labelled(), graph_weight=0).is_empty()
+
+
 def test_a_repeated_sentence_counts_once_and_another_wording_adds():
     one, other = "[[Al]] was in [[Rome]].", "[[Rome]] is the birthplace of [[Al]]."
     answers = [extract(t, labelled=labelled(), threshold=0) for t in ([one], [one] * 5, [one, other])]
@@ -110,7 +158,7 @@ def test_a_repeated_sentence_counts_once_and_another_wording_adds():
 @pytest.mark.parametrize(
     ("sentences", "options", "message"),
     [
-        (["Person 1 was born in Town 1."], {}, "Only 1 of the sentences"),
+        (["Person 1 was born in Town 1."], {}, "at most 1 known facts .* 9 more"),
         (["Nothing here.", None], {}, "None of the 2 texts"),
         ([], {}, "None of the 0 texts"),
         ({"words": ["a"]}, {}, "column called sentence"),

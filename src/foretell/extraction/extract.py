@@ -1,5 +1,6 @@
 """`extract`: new facts from text."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,9 +9,12 @@ import polars as pl
 
 from foretell.base.arrays import Floats, Ints
 from foretell.base.errors import ForetellError, number, whole_number
+from foretell.base.progress import notice
 from foretell.data.events import NAMES
-from foretell.extraction.features import Bags, bags_of
+from foretell.data.rows import Rows
+from foretell.extraction.features import Bags, features_of
 from foretell.extraction.lexicon import Lexicon
+from foretell.extraction.negation import is_negated
 from foretell.extraction.scorer import LabelledMentions, score_mentions
 from foretell.extraction.sentences import LinkedMention, read_sentences
 from foretell.forecaster.forecaster import Forecaster
@@ -21,7 +25,8 @@ from foretell.tasks.check import verdicts_of
 
 _MOST_SENTENCES = 3  # sentences that count for a fact; more would let many faint hints add up to a certainty
 _MOST_LOG_ODDS = 3.0  # log-odds: the most that the graph may say for or against a fact
-_FEWEST_STATED = 5  # mentions of known facts, for distant supervision
+_FEWEST_STATED = 10  # known facts of one relation, for distant supervision
+_DENIED = 0.03  # the factor on what a sentence would state, were it not negated
 
 Example = tuple[LinkedMention, list[str]]
 """A mention, and the relations that it states."""
@@ -65,7 +70,7 @@ def extract(
     k, seed = None if k is None else whole_number("k", k), whole_number("seed", seed, least=0)
 
     lexicon = Lexicon(None if model is None else model.store)
-    found = read_sentences(sentences, lexicon)
+    found = list({one.identity: one for one in read_sentences(sentences, lexicon)}.values())
     unordered = [one.reversed() for one in found if not one.ordered]
     found += unordered
     if labelled is None:
@@ -107,12 +112,22 @@ def _distant_examples(found: list[LinkedMention], model: Forecaster) -> tuple[In
     pairs = pairs.filter(pl.min_horizontal(ends) >= 0).join(graph.unique(), on=ends, how="left")
     pairs = pairs.group_by("position").agg(pl.col("relation").drop_nulls().sort()).sort("position")
     examples = [(found[at], [store.relations.names[r] for r in relations]) for at, relations in pairs.iter_rows()]
-    stated = sum(bool(relations) for _, relations in examples)
-    if stated < _FEWEST_STATED:
+    facts = {(frozenset((one.subject, one.object)), name) for one, names in examples for name in names}
+    stated = Counter(name for _, name in facts)
+    if not (learned := {name for name, count in stated.items() if count >= _FEWEST_STATED}):
+        most = max(stated.values(), default=0)
         raise ForetellError(
-            f"Only {stated} of the sentences name both ends of a known fact, and learning how facts are worded takes "
-            f"at least {_FEWEST_STATED}. Add sentences about known facts, or give labelled sentences."
+            f"The sentences name both ends of at most {most} known facts of any one relation, and learning how a "
+            f"relation is worded takes at least {_FEWEST_STATED}. Add sentences about {_FEWEST_STATED - most} more "
+            "known facts, or give labelled sentences."
         )
+    if rare := sorted(stated.keys() - learned):
+        listed = ", ".join(store.relations.display(store.relations.find(name)) for name in rare[:5])
+        notice(
+            f"The sentences name fewer than {_FEWEST_STATED} known facts of {len(rare):,} relations, which are "
+            f"therefore not looked for: {listed}{', …' * (len(rare) > 5)}"
+        )
+    examples = [(one, [name for name in names if name in learned]) for one, names in examples]
     return pairs["position"].to_numpy().astype(np.int64), examples
 
 
@@ -126,13 +141,18 @@ def _text_facts(found: list[LinkedMention], positions: Ints, examples: Sequence[
         Bags.of([relations[name] for name in names] for _, names in examples),
         np.array([pairs.setdefault(frozenset((one.subject, one.object)), len(pairs)) for one, _ in examples]),
     )
-    bags = bags_of(one.mention for one in (found if distant else [*found, *(one for one, _ in examples)]))
-    scored = score_mentions(bags, training, np.arange(len(found)), distant, seed)
+    features = features_of(one.mention for one in (found if distant else [*found, *(one for one, _ in examples)]))
+    scored = score_mentions(features, training, np.arange(len(found)), distant, seed)
+    # A relation such as "does not border" is stated by a negation.
+    negations = np.repeat([is_negated(one.mention) for one, _ in examples], np.diff(training.relations.starts))
+    negative = 2 * np.bincount(training.relations.ids, negations) > np.bincount(training.relations.ids)
+    denied = np.array([is_negated(one.mention) for one in found])[:, None] & ~negative[scored.relations]
+    chances = scored.probabilities * np.where(denied, _DENIED, 1)
 
     sources = [(one.subject, one.object, one.sentence) for one in found]
     table = pl.DataFrame(sources, ["subject", "object", "sentence"], orient="row")
     table = table[np.repeat(np.arange(len(found)), scored.relations.shape[1])].with_columns(
-        relation=pl.Series(list(relations)).gather(scored.relations.ravel()), chance=scored.probabilities.ravel()
+        relation=pl.Series(list(relations)).gather(scored.relations.ravel()), chance=chances.ravel()
     )
     table = table.sort("chance", "sentence", descending=[True, False]).unique(
         [*NAMES, "sentence"], keep="first", maintain_order=True
@@ -149,15 +169,17 @@ def _with_graph(facts: pl.DataFrame, model: Forecaster | None, weight: float) ->
     """Add the graph's log-odds, from `check`, to the text's. A fact with an unknown name keeps the text's alone."""
     text = facts["text_probability"].to_numpy()
     graph: Floats = np.full(len(facts), np.nan)
-    known = np.zeros(len(facts), bool)
+    known = rejected = np.zeros(len(facts), bool)
     if model is not None:
         history = model.store.history
         asked = resolve(model.store, facts.select(NAMES), {}, "fallback")
         known = have_happened(history, asked.rows)
+        # By the names themselves, as a rejected fact may be all that the model has of one.
+        rejected = model.store.denials.has(Rows._make([*(model.store.ids(s, facts[s]) for s in NAMES), asked.ticks]))
         if weight and "check" in model.tasks:
             graph[~asked.fallback] = verdicts_of(model.answerer("check"), history, asked.rows.take(~asked.fallback))[0]
         facts = facts.with_columns(echo(model.store, asked, np.arange(len(facts)), {})[3:])
     odds = logit(text) + weight * np.clip(np.nan_to_num(logit(graph)), -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
     return facts.with_columns(
         probability=sigmoid(odds), graph_probability=pl.Series(graph, nan_to_null=True), known=known
-    )
+    ).filter(~rejected)

@@ -14,6 +14,7 @@ _BUCKETS = 2**21
 _WINDOW = 10  # words that count on each side of an entity
 _PHRASE = 5  # up to this many words between the entities also count as a whole
 _STEM = 5  # letters
+_SHORT = 3  # letters, as most words have that only hold a sentence together
 
 
 class Mention(NamedTuple):
@@ -43,15 +44,46 @@ class Bags(NamedTuple):
         lengths = self.starts[which + 1] - self.starts[which]
         return Bags(np.concatenate([[0], np.cumsum(lengths)]), self.ids[spans(self.starts[which], lengths)])
 
+    def joined(self, other: "Bags") -> "Bags":
+        return Bags(np.append(self.starts, len(self.ids) + other.starts[1:]), np.append(self.ids, other.ids))
 
-def bags_of(mentions: Iterable[Mention]) -> Bags:
-    """The mentions' features, numbered from 0 without gaps."""
-    hashed = Bags.of(sorted({zlib.crc32(text.encode()) % _BUCKETS for text in _features(one)}) for one in mentions)
+
+class MentionFeatures(NamedTuple):
+    """Three views of each mention. Their features are numbered alike, from 0 and without gaps."""
+
+    whole: Bags
+    wording: Bags
+    """Without the two names."""
+    frame: Bags
+    """Without long words either. It is what "was born in" and "was seen in" have in common."""
+
+
+def features_of(mentions: Iterable[Mention]) -> MentionFeatures:
+    """Each view's features hash to a range of their own."""
+
+    def hashes(mention: Mention) -> list[int]:
+        found = {2 * _BUCKETS + zlib.crc32(text.encode()) % _BUCKETS for text in _names(mention)}
+        for place, *words in _wording(mention):
+            first = _BUCKETS * (max(map(len, words), default=0) > _SHORT)
+            found.add(first + zlib.crc32(f"{place} {' '.join(words)}".encode()) % _BUCKETS)
+        return sorted(found)
+
+    hashed = Bags.of(map(hashes, mentions))
     numbers = np.cumsum(np.bincount(hashed.ids) > 0, dtype=np.int32) - 1
-    return hashed._replace(ids=numbers[hashed.ids])
+    kept = (hashed.ids < ranges * _BUCKETS for ranges in (3, 2, 1))
+    return MentionFeatures(*(Bags(np.append(0, np.cumsum(k))[hashed.starts], numbers[hashed.ids[k]]) for k in kept))
 
 
-def _features(mention: Mention) -> Iterator[str]:
+def _names(mention: Mention) -> Iterator[str]:
+    for role, span in (("subject", mention.subject), ("object", mention.object)):
+        name = [word.lower() for word in mention.words[span.start : min(span.stop, span.start + _WINDOW)]]
+        yield from (f"{role} word {word}" for word in name)
+        yield f"{role} ending {name[-1][-3:]}"
+        yield f"{role} shape {min(len(name), 4)} {mention.words[span.start].islower()} {name[-1].isdigit()}"
+
+
+def _wording(mention: Mention) -> Iterator[tuple[str, ...]]:
+    """Each feature is a place, and the words in it."""
     within = mention.sentence
 
     def lower(start: int, stop: int) -> list[str]:
@@ -64,21 +96,17 @@ def _features(mention: Mention) -> Iterator[str]:
         between = lower(first.stop, first.stop + _WINDOW) + lower(second.start - _WINDOW, second.start)
     else:
         between = lower(first.stop, second.start)
-    yield f"{order}gap {gap.bit_length()}"
+    yield (f"{order}gap {gap.bit_length()}",)
     if gap <= _PHRASE:
-        yield f"{order}phrase {' '.join(between)}"
-    yield from (f"{order}between {word}" for word in between)
-    yield from (f"{order}pair {one} {other}" for one, other in pairwise(["", *between, ""]))
+        yield f"{order}phrase", *between
+    yield from ((f"{order}between", word) for word in between)
+    yield from ((f"{order}pair", *pair) for pair in pairwise(["", *between, ""]))
     around = lower(first.start - _WINDOW, first.start) + lower(second.stop, second.stop + _WINDOW)
-    yield from (f"stem {word[:_STEM]}" for word in between + around)
+    yield from (("stem", word[:_STEM]) for word in between + around)
 
     for role, span in (("subject", mention.subject), ("object", mention.object)):
-        name = lower(span.start, min(span.stop, span.start + _WINDOW))
         before, after = lower(span.start - 4, span.start), lower(span.stop, span.stop + 4)
-        yield from (f"{role} word {word}" for word in name)
-        yield f"{role} ending {name[-1][-3:]}"
-        yield f"{role} shape {min(len(name), 4)} {mention.words[span.start].islower()} {name[-1].isdigit()}"
         for place, near in (("before", before[::-1]), ("after", after)):
-            yield f"{role} just {place} {' '.join(near[:1])}"
-            yield f"{role} two {place} {' '.join(near[:2])}"
-            yield from (f"{role} {place} {word[:_STEM]}" for word in near)
+            yield f"{role} just {place}", *near[:1]
+            yield f"{role} two {place}", *near[:2]
+            yield from ((f"{role} {place}", word[:_STEM]) for word in near)

@@ -35,6 +35,12 @@ class LinkedMention(NamedTuple):
     """Whether the source says which entity is the subject. If not, it is the first."""
     relation: str | None
 
+    @property
+    def identity(self) -> tuple[str, str, str, int, int]:
+        """What the copies of a sentence have in common."""
+        _, subject, other, within = self.mention
+        return self.sentence, self.subject, self.object, subject.start - within.start, other.start - within.start
+
     def reversed(self) -> "LinkedMention":
         mention = self.mention._replace(subject=self.mention.object, object=self.mention.subject)
         return self._replace(mention=mention, subject=self.object, object=self.subject, relation=None)

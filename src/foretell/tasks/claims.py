@@ -13,6 +13,7 @@ from foretell.tasks.schema import RelationSchema
 
 _DRAWS = 12  # for one false fact; the last few may take an entity from any relation
 _NEAR_MISSES, _WRONG_RELATIONS, _SWAPS = 0.4, 0.1, 0.1  # shares of all claims. `false_facts` makes the rest
+_EVENNESS = 0.5  # with 1, each relation would get as many false claims as any other
 _NEAR = 12  # answers, among which a near miss is drawn
 _RELATION_DRAWS = 20  # for each claim that is wanted, as most relations do not suit a fact's ends
 _DENIED_SHARE, _DENIED_REPEATS = 0.5, 8
@@ -55,14 +56,18 @@ def wrong_claims(
     if not layout.bipartite:
         made = made.joined(false(facts.turned(), _SWAPS))
     made = made.joined(false(_near_misses(facts, history, propose, rng), _NEAR_MISSES))
-    others = facts.take(rng.permutation(facts.size)[made.size :])
+    others = _drawn(facts, facts.size - made.size, rng)
     return made.joined(false_facts(others, history.rows, true, layout.undirected, rng))
 
 
-def _near_misses(facts: Rows, history: History, propose: Propose, rng: np.random.Generator) -> Rows:
+def _drawn(facts: Rows, count: int, rng: np.random.Generator) -> Rows:
     """Rare relations get more than their share, or there would be nothing to learn their limits from."""
-    weights = np.bincount(facts.relation)[facts.relation] ** -0.5
-    drawn = facts.take(rng.choice(facts.size, int(1.1 * _NEAR_MISSES * facts.size), p=weights / weights.sum()))
+    weights = np.bincount(facts.relation)[facts.relation] ** -_EVENNESS
+    return facts.take(rng.choice(facts.size, count, p=weights / weights.sum()))
+
+
+def _near_misses(facts: Rows, history: History, propose: Propose, rng: np.random.Generator) -> Rows:
+    drawn = _drawn(facts, int(1.1 * _NEAR_MISSES * facts.size), rng)
     of_object, made = asks_for_object(history)[drawn.relation], facts.take(slice(0))
     sides: dict[Side, Rows] = {"object": drawn.take(of_object), "subject": drawn.take(~of_object)}
     for side, some in sides.items():
