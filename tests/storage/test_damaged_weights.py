@@ -17,6 +17,7 @@ COUNTS = ("follow_ups.cases", "space.counts", "delays.steps", "delays.keys")  # 
 FREE_AXES = {  # any length is safe, and kernels look at it
     ("statistics.busiest", 0),
     ("delays.steps", 0),
+    ("counted.peers", 0),
     ("statistics.rules.slots", 0),
     ("statistics.regions", 1),
     ("last_fitted", 0),

@@ -13,6 +13,7 @@ from foretell.base.workers import cluster_map
 from foretell.data.clock import NO_CALENDAR
 from foretell.data.rows import OPEN, Rows
 from foretell.graph.history import History
+from foretell.graph.index import known_triples
 from foretell.graph.triples import lower_first
 from foretell.learning.head import HeadShape
 from foretell.models.evidence.events.describe import EventStatistics
@@ -34,6 +35,7 @@ from foretell.models.evidence.timing.forecast import (
 from foretell.models.evidence.timing.mixture import Members, MixedHazard, Mixture, Terms
 from foretell.models.evidence.timing.proposals import likeliest_ends, proposals
 from foretell.models.evidence.timing.rates import fit_rate_prior
+from foretell.models.evidence.timing.schedules import peers_among
 from foretell.tasks.fitting import FitJob
 from foretell.tasks.when.follow_ups import FollowUpRules, follow_ups
 from foretell.tasks.when.hazard import Hazard, Window
@@ -68,7 +70,12 @@ class TimingEvidence:
         delays, halved = count_delays(history, rng)
         timed = rows.take(rows.time >= history.earliest)
         priors = fit_rate_prior(history, timed), fit_rate_prior(history, timed.having("object", timed.subject))
-        counted = p.TimingStatistics(cycles, halved, *priors, bool(np.any(rows.subject == rows.object)))
+        counted = p.TimingStatistics(
+            cycles, halved, *priors, np.empty((0, 3)), bool(np.any(rows.subject == rows.object))
+        )
+        known = known_triples(history.index, history.until)
+        known = known.take(np.arange(0, known.size, known.size // _MIXTURE_CASES + 1))
+        counted = counted._replace(peers=peers_among(p.find_patterns(history, counted, known, np.zeros(1)).schedules))
         training, rules = training_set(settings, job), follow_ups(job)
         blank = HazardNetwork(Mixture(np.empty(0)), (), np.empty(0))
         part = cls(training.statistics, counted, rules, edges, blank, blank)

@@ -75,6 +75,8 @@ class TimingStatistics(NamedTuple):
     delays: d.Delays
     triple_rates: RatePrior
     role_rates: RatePrior
+    peers: Floats
+    """See `schedules.peers_among`."""
     loops: bool
     """Whether any entity has met itself."""
 
@@ -172,6 +174,8 @@ def _fill(
         _triggers(index, statistics.delays, subject, relation, other, own)
         if visits > 2:
             s.fit_schedule(calendar, times[_VISITS - visits :], work, schedule)
+            if schedule.period:
+                s.pool_with_peers(statistics.peers, schedule)
         if visits:
             _complete(statistics.delays, own, schedule)
         if calendar.day:

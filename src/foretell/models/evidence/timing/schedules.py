@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from foretell.base.arrays import Floats
+from foretell.base.arrays import Array, Floats
 from foretell.base.kernels import lean_kernel, wide
 from foretell.data.clock import Calendar
 from foretell.graph.calendar import date_of, local_day
@@ -25,6 +25,7 @@ SCHEDULE = np.dtype(
         ("evidence", "f8"),  # the log Bayes factor against visits at random
         ("strays", "f8"),  # the share of visits that were off schedule
         ("slots", "f8"),  # periods seen
+        ("known", "f8"),  # gaps that its period was averaged over, with its peers'
         ("missed", "f8"),  # of those, the ones without a visit
         ("unit", "i4"),
         ("drifts", "i4"),  # whether a late visit delays all later ones
@@ -34,6 +35,8 @@ SCHEDULE = np.dtype(
 
 _MERGED = 12  # rows closer than this part of a long gap are one visit
 _EXACT = 0.1  # ticks of jitter, which keep a visit inside its tick
+_BETTER = 1.0  # in evidence, for a later and less plain reading to replace an earlier one
+_PEERS = 400
 _REACH = 6  # standard deviations
 
 
@@ -104,7 +107,7 @@ def _try_period(places: Floats, guess: float, tick: float, errors: Floats, best:
     if near <= gaps // 2:
         return False
     _sort(errors, gaps)
-    tolerance = min(max(6 * errors[gaps // 2], 0.1 * guess), 0.45 * guess)
+    tolerance = min(max(6 * errors[gaps // 2], 0.25 * guess), 0.45 * guess)
 
     # Two readings of the jitter: from one visit to the next, and about a straight line through the latest run.
     anchor, kept, slots, error, squares = places[0], 0, 0.0, 0.0, 0.0
@@ -126,18 +129,18 @@ def _try_period(places: Floats, guess: float, tick: float, errors: Floats, best:
         return False
     period, drifts = guess + error / slots, 1
     jitter = math.sqrt(max(squares - error**2 / kept, 0) / (kept - 1) * (1 + 1 / kept))
-    if points >= 10:
+    if points >= 14:
         spread, joint = sum_ss - sum_s**2 / points, sum_sl - sum_s * sum_l / points
         left = max(sum_ll - sum_l**2 / points - joint**2 / spread, 0)
         about_line = math.sqrt(left / (points - 2) * (1 + 4 / points))
-        if about_line**2 < 0.68 * (1 + 3 / points) * jitter**2:
+        if about_line**2 < 0.58 * (1 + 3 / points) * jitter**2:
             period, drifts, jitter = guess + joint / spread, 0, about_line
             anchor += sum_l / points + joint / spread * (slot - sum_s / points) - lag
 
     ticks = (places[-1] - places[0]) / tick
     on_schedule = _bernoulli(float(kept), slots) - kept * math.log(max(1, 4.13 * jitter / tick))  # √(2πe)
     evidence = (on_schedule + _bernoulli(float(strays), ticks) - _bernoulli(float(gaps), ticks)) * (1 - 1 / kept) - 1
-    if evidence <= best.evidence + 1e-6:
+    if evidence <= best.evidence + _BETTER * (best.period > 0):
         return False
     best.period, best.anchor, best.jitter, best.drifts = period, anchor, jitter, drifts
     best.evidence, best.strays, best.slots, best.missed = evidence, strays / gaps, slots, slots - kept
@@ -152,13 +155,44 @@ def _bernoulli(hits: float, trials: float) -> float:
     return hits * math.log(hits / trials) + (trials - hits) * math.log1p(-hits / trials)
 
 
+def peers_among(schedules: Array) -> Floats:
+    """[N, 3]: the period and the jitter in ticks, and the gaps seen, of some clear schedules that have jitter."""
+    own = schedules[(schedules["evidence"] > 4) & (schedules["jitter"] > _EXACT * schedules["tick"])]
+    own = own[:: len(own) // _PEERS + 1]
+    return np.column_stack([own["period"] / own["tick"], own["jitter"] / own["tick"], own["slots"] - own["missed"]])
+
+
+@lean_kernel
+def pool_with_peers(peers: Floats, schedule: Any) -> None:
+    """Average a period and its jitter with those of the peers that could have the same, given how few gaps each has."""
+    period, jitter = schedule.period / schedule.tick, schedule.jitter / schedule.tick
+    if not schedule.drifts or jitter <= _EXACT:
+        return
+    gaps = total = max(schedule.slots - schedule.missed, 1)
+    periods, squares = gaps * period, gaps * jitter**2
+    for peer in range(len(peers)):
+        doubt = 1 / gaps + 1 / peers[peer, 2]
+        apart = (peers[peer, 0] - period) ** 2 / (doubt * max(jitter, peers[peer, 1]) ** 2)
+        if apart < 30:
+            weight = peers[peer, 2] * math.exp(-(apart + math.log(peers[peer, 1] / jitter) ** 2 / doubt) / 8)
+            total, periods, squares = (
+                total + weight,
+                periods + weight * peers[peer, 0],
+                squares + weight * peers[peer, 1] ** 2,
+            )
+    schedule.period, schedule.jitter = periods / total * schedule.tick, math.sqrt(squares / total) * schedule.tick
+    schedule.known = total
+
+
 @lean_kernel
 def no_visit(schedule: Any, now: float, opens: float, closes: float) -> float:
     """The chance of no visit since the anchor, either before `now` or from `opens` to `closes`. All are positions."""
     running, ended, slot, period = 1.0, 0.0, 1.0, schedule.period
     while running > 1e-7 * ended:
         due = schedule.anchor + slot * period
-        spread = schedule.jitter * (math.sqrt(slot + (slot**2 - slot) / (schedule.slots + 2)) if schedule.drifts else 1)
+        spread = schedule.jitter * (
+            math.sqrt(slot + (slot**2 - slot) / (max(schedule.slots, schedule.known) + 2)) if schedule.drifts else 1
+        )
         spread = max(min(spread, period / 2), _EXACT * max(schedule.tick, schedule.width), 1e-7 * period)
         if due - _REACH * spread > closes:
             break

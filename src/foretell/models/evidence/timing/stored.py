@@ -30,11 +30,12 @@ _COUNTED = Record(
     ),
     triple_rates=_RATES,
     role_rates=_RATES,
+    peers=Array("f8", "peers", 3),
     loops=FLAG,
 )
 
 TIMING = PartFormat(
-    revision=3,
+    revision=4,
     features=FEATURES.names,
     content=Record(
         statistics=STATISTICS,
