@@ -110,9 +110,9 @@ def test_a_relation_that_is_worded_by_a_negation_is_found():
 
 
 def test_a_relation_with_few_known_facts_in_the_text_is_not_guessed_at(caplog):
-    answer = extract(worded(FACTS[:12]) + worded(FACTS[12::2]), shared_graph(), threshold=0)
+    answer = extract(worded(FACTS[:12]) + worded(FACTS[12::2]), shared_graph(), graph_weight=0)
     assert set(answer["relation"]) == {"born in"}
-    assert "not looked for: works in" in caplog.text
+    assert "only hinted at: works in" in caplog.text
 
 
 def test_names_are_found_longest_first_and_within_one_sentence():

@@ -15,7 +15,7 @@ from foretell.data.rows import Rows
 from foretell.extraction.features import Bags, features_of
 from foretell.extraction.lexicon import Lexicon
 from foretell.extraction.negation import is_negated
-from foretell.extraction.scorer import LabelledMentions, score_mentions
+from foretell.extraction.scorer import FEWEST_STATED, LabelledMentions, score_mentions
 from foretell.extraction.sentences import LinkedMention, read_sentences
 from foretell.forecaster.forecaster import Forecaster
 from foretell.forecaster.queries import echo, resolve
@@ -25,7 +25,6 @@ from foretell.tasks.check import verdicts_of
 
 _MOST_SENTENCES = 3  # sentences that count for a fact; more would let many faint hints add up to a certainty
 _MOST_LOG_ODDS = 3.0  # log-odds: the most that the graph may say for or against a fact
-_FEWEST_STATED = 10  # known facts of one relation, for distant supervision
 _DENIED = 0.03  # the factor on what a sentence would state, were it not negated
 
 Example = tuple[LinkedMention, list[str]]
@@ -114,20 +113,19 @@ def _distant_examples(found: list[LinkedMention], model: Forecaster) -> tuple[In
     examples = [(found[at], [store.relations.names[r] for r in relations]) for at, relations in pairs.iter_rows()]
     facts = {(frozenset((one.subject, one.object)), name) for one, names in examples for name in names}
     stated = Counter(name for _, name in facts)
-    if not (learned := {name for name, count in stated.items() if count >= _FEWEST_STATED}):
+    if not (learned := {name for name, count in stated.items() if count >= FEWEST_STATED}):
         most = max(stated.values(), default=0)
         raise ForetellError(
             f"The sentences name both ends of at most {most} known facts of any one relation, and learning how a "
-            f"relation is worded takes at least {_FEWEST_STATED}. Add sentences about {_FEWEST_STATED - most} more "
+            f"relation is worded takes at least {FEWEST_STATED}. Add sentences about {FEWEST_STATED - most} more "
             "known facts, or give labelled sentences."
         )
     if rare := sorted(stated.keys() - learned):
         listed = ", ".join(store.relations.display(store.relations.find(name)) for name in rare[:5])
         notice(
-            f"The sentences name fewer than {_FEWEST_STATED} known facts of {len(rare):,} relations, which are "
-            f"therefore not looked for: {listed}{', …' * (len(rare) > 5)}"
+            f"The sentences name fewer than {FEWEST_STATED} known facts of {len(rare):,} relations, which are "
+            f"therefore only hinted at: {listed}{', …' * (len(rare) > 5)}"
         )
-    examples = [(one, [name for name in names if name in learned]) for one, names in examples]
     return pairs["position"].to_numpy().astype(np.int64), examples
 
 

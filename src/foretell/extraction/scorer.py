@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from foretell.base.arrays import Floats, Ints
+from foretell.base.arrays import Floats, Ints, paired, parted
 from foretell.base.kernels import kernel
 from foretell.base.progress import track
 from foretell.base.threads import chunks, thread_map
@@ -30,6 +30,8 @@ _STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 50_000, 5, 100
 _SCORES = 2**21  # held at once
 _KEPT = 4  # relations for each mention
 _PRIOR_MIDDLE, _PRIOR_STEEPNESS = 0.5, 1.5  # the lift at which a wording is as likely to state nothing, and the slope
+FEWEST_STATED = 10  # known facts of one relation, for distant supervision to be trusted
+_HINT, _LEAST_TRUST = 0.3, 0.1  # the chance that needs no trust, and the share of the rest that always stays
 _PRIOR_LABELLED = 10  # examples, which say that no label is missing
 
 
@@ -87,7 +89,10 @@ def score_mentions(
     best, chances, lift = (np.concatenate(column) for column in zip(*found, strict=True))
     chances = np.minimum(chances / coverage, 0.95 + 0.05 * chances)
     if incomplete:  # the examples are the text itself, so only a wording that is new to them calls for doubt
-        return RelationScores(best, np.minimum(chances, sigmoid(_PRIOR_STEEPNESS * (lift - _PRIOR_MIDDLE))))
+        facts = np.unique(paired(examples.relations.ids, examples.pairs.repeat(np.diff(examples.relations.starts))))
+        support = (np.bincount(parted(facts)[0]) >= FEWEST_STATED)[best]
+        trust = np.maximum(support * sigmoid(_PRIOR_STEEPNESS * (lift - _PRIOR_MIDDLE)), _LEAST_TRUST)
+        return RelationScores(best, chances - (1 - trust) * np.maximum(chances - _HINT, 0))
     weights = np.append(sigmoid(slope * best_held_out + shift), chances[:, 0])
     return RelationScores(best, chances * _like_the_examples(usual, lift, weights))
 
