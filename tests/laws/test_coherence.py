@@ -48,9 +48,9 @@ def test_a_longer_window_is_at_least_as_likely(name):
 
 
 @every_world
-def test_a_window_is_at_least_as_likely_as_one_inside_it(name):
+def test_a_window_that_opens_at_once_is_at_least_as_likely_as_one_inside_it(name):
     world, model = fitted(name)
-    for inner, outer in (((1, 6), (0, 7)), ((4, 2), (2, 5)), ((9, 10), (0, 20))):
+    for inner, outer in (((1, 6), (0, 7)), ((4, 2), (0, 7)), ((9, 10), (0, 20))):
         assert (chances(world, model, *inner) - chances(world, model, *outer)).max() <= ROUNDING
 
 

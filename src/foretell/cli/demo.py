@@ -62,8 +62,9 @@ def _tour(events: "ft.Events", model: "ft.Forecaster", seed: int) -> None:
         "model.rules()",
         table(model.rules(k=4).select("rule", "usual")),
     )
-    scores = ft.backtest(events, seed=seed).scores
-    _step("Can it be trusted? The last eight weeks, replayed", "ft.backtest(events)", table(scores))
+    report = ft.backtest(events, seed=seed)
+    _step("Can it be trusted? The last eight weeks, replayed", "ft.backtest(events)", table(report.scores))
+    display(report.verdict)
     display("\nOn your own file:  foretell inspect events.csv")
 
 
