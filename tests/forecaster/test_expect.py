@@ -127,6 +127,21 @@ def test_a_single_triple_has_the_chance_that_when_gives():
     assert chances[1] <= found[0] <= chances[3] <= found[1] + 1e-9 <= found[2] + 2e-9
 
 
+@pytest.mark.parametrize("sides", [["subject"], ["subject", "object"], ["subject", "relation"]], ids="-".join)
+def test_a_subject_has_the_chance_that_when_gives_whichever_sides_the_data_has(sides):
+    rng = np.random.default_rng(0)
+    sizes = {"subject": 30, "relation": 2, "object": 5}
+    table = {side: [f"{side}{each}" for each in rng.integers(sizes[side], size=300)] for side in sides}
+    model = ft.fit(pl.DataFrame(table | {"time": rng.integers(200, size=300)}), tasks=["when", "expect"])
+    keys = [side for side in sides if side != "object"]
+    both = model.expect(within=5, by=keys).join(model.when(within=5), keys)
+    assert both.height >= 30
+    np.testing.assert_allclose(both["probability"], both["probability_right"], 1e-5)
+    assert (both["count"] >= both["probability"]).all()
+    pair = both.filter(pl.col("subject").is_in(["subject0", "subject1"]))["probability"].max()
+    assert pair <= one(model, within=5, subject=["subject0", "subject1"]) + 1e-9 <= one(model, within=5) + 2e-9
+
+
 def test_a_question_sees_nothing_from_its_own_time_on():
     cut, question = MONDAY + timedelta(200), {"within": "3w", "by": "channel", "total": "amount"}
     options = {"set": "set", "bipartite": True, "columns": ["amount", "channel"]}

@@ -43,7 +43,7 @@ def numbers(
     parts = chunks(rows.size, max(1, _CHUNK // (rows.members * steps))) or [slice(0, 0)]
     found = [selection.means(hierarchy, rows.take(part), windows, question.total) for part in parts]
     means = Means._make(None if fields[0] is None else np.concatenate(fields) for fields in zip(*found, strict=True))
-    if not (timing and question.store.has("object") and windows.end.max() - now <= timing.reach + 1):
+    if not (timing and windows.end.max() - now <= timing.reach + 1):
         timing = None
     else:
         means = WhenChances(question.store, timing, hierarchy.past, windows).applied(rows, means, not question.by)

@@ -27,8 +27,8 @@ class WhenChances:
     windows: Windows
 
     def applied(self, rows: Selection, own: Means, separately: bool) -> Means:
-        """A single triple gets `when`'s chance, and so does a subject with a relation. A narrower row gets no more,
-        and a wider one no less than its most active triples.
+        """A single triple gets `when`'s chance, also with the object open. A narrower row gets no more, and a wider
+        one no less than its most active triples.
 
         Args:
             separately: Whether each row watches its own triples, so that it does not depend on the others.
@@ -36,7 +36,7 @@ class WhenChances:
         chance, store = own.chance.copy(), self.store
         names = set(rows.dimensions)
         sides = [side for side in NAMES if store.has(side)]
-        single = set(sides[:2]) <= set(rows.fixed)
+        single = set(sides) - {"object"} <= set(rows.fixed)
         if single and not rows.listed and names <= set(sides):
             chance = self._chances(self._triples(rows))
         else:
@@ -52,7 +52,7 @@ class WhenChances:
 
     def _triples(self, rows: Selection) -> Rows:
         """With the object open where a row has none of its own."""
-        defaults = {"subject": OPEN, "relation": 0, "object": OPEN}
+        defaults = {side: OPEN if self.store.has(side) else self.store.stand_in(side) for side in NAMES}
         ids = (rows.fixed.get(side, np.full(rows.size, other)).astype(np.int32) for side, other in defaults.items())
         return Rows._make([*ids, np.full(rows.size, self.past.frame.now)])
 
@@ -63,15 +63,12 @@ class WhenChances:
         if store.has("relation") and "relation" not in rows.dimensions:
             known = np.flatnonzero(store.history.known_ids["relation"].first_seen < self.past.frame.now)
             every = rows._replace(listed=rows.listed | {"relation": known})
-        named = "subject" in every.dimensions and len(every.dimensions) > 1
+        named = "subject" in every.dimensions
         if named and every.members * (1 if separately else every.size) <= most:  # all, even those not seen yet
             flat = Selection(every.size * every.members, dict(zip(every.dimensions, every.codes.T, strict=True)), {})
             return self._triples(flat), np.repeat(np.arange(every.size), every.members)
 
-        sides = {"subject", "object"}
-        if store.has("relation"):
-            sides = {"subject", "relation", *rows.dimensions}
-        dimensions, frame = tuple(sorted(sides)), self.past.frame
+        dimensions, frame = tuple(sorted({"subject", *every.dimensions})), self.past.frame
         grouping, times = self.past.grouping(dimensions), self.past.rows(dimensions).time
         groups, row = rows.matching(dimensions, grouping.codes)
         activity = np.bincount(grouping.group, np.exp(np.maximum((times - frame.now) / frame.scales[-3], -30)))[groups]
