@@ -145,6 +145,11 @@ def unknown_name(store: EventStore, side: Side, name: str, tick: float, noun: st
     ]
     past = f" before {store.clock.times(np.array([tick]))[0]}" if tick <= store.history.latest else ""
     hint = f" Did you mean {' or '.join(offers)}?" if offers else ""
+    if side != "relation" and store.layout.bipartite:
+        other: Side = "object" if side == "subject" else "subject"
+        found = np.array([vocabulary.find(name, store.vocabulary(other)[1])], np.int32)
+        if store.history.known_ids[other].knows(found, np.array([tick])).item():
+            hint = f" It is one of the {other}s.{hint}"
     return (
         f"Unknown {noun or side} {name!r}: no event{past} has it.{hint} "
         'To ask about a name without history, set unknown to "fallback".'
