@@ -86,4 +86,7 @@ def test_awkward_data_gets_an_answer_or_the_right_refusal(fit, shape):
             answer = ask(model, question, world)
             assert "probability" not in answer or answer["probability"].is_between(0, 1).all()
             assert not any(column.is_nan().any() for column in answer if column.dtype.is_float())
-            assert answer.is_empty() == (question == "rules")  # no event here follows another by a rule
+            # No event here follows another by a rule. Without vectors, only entities that share something are near.
+            alone = shape == "one event" or (shape == "loops" and world.kind != "mixed")
+            nobody_near = question == "nearest" and alone and "embeddings" not in model.methods
+            assert answer.is_empty() == (question == "rules" or nobody_near)

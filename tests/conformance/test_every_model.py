@@ -117,7 +117,8 @@ def test_two_updates_equal_one(fit):
 def test_new_names_can_be_asked_about(fit):
     model, newcomers = fit.fitted().update(pl.concat(fit.world.updates)), fit.world.newcomers
     for question, answer in answers(model, fit.world, newcomers, k=1000).items():
-        assert answer.height, question
+        lonely = question == "nearest" and fit.world.options.get("bipartite")  # no other subject has had its object
+        assert answer.is_empty() == bool(lonely), question
         if question in ("predict", "next_set"):
             assert newcomers["object"][0] in answer["object"], question
 

@@ -83,7 +83,7 @@ def test_ids_that_are_only_just_out_of_range(stored):
 
 
 def shapes_in(tree):
-    if isinstance(tree, dict) and "shape" in tree:
+    if isinstance(tree, dict) and isinstance(tree.get("shape"), dict):
         yield tree["shape"]
     for branch in tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ():
         yield from shapes_in(branch)

@@ -72,9 +72,8 @@ def test_models_answer_as_they_did(version, fit, tmp_path, caplog):
         if (version, data, task) == (1, "facts", "check"):  # a quake's second region or size used to pass
             assert not answer.filter(known=False)["plausible"].any()
             answer, kept = answer.filter("known"), kept.filter("known")
-        if refitted and name == "transh":  # after the two epochs of the kept model, the order is still that of the seed
-            kept = kept.drop("rank", strict=False)
-        (assert_sensible if refitted else assert_same)(answer, kept)
+        judged_anew = task == "check"  # claims that do not suit the graph's relations are discounted
+        (assert_sensible if refitted or judged_anew else assert_same)(answer, kept)
 
 
 @pytest.mark.parametrize("version", KEPT)

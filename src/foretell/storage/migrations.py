@@ -50,6 +50,8 @@ def _from_version_1(archive: Archive) -> Archive:
     }
     if old["model"] == "evidence" and "effects" in parts:
         parts["effects"]["content"]["candidates"] = 47  # whatever the settings said
+    if old["model"] == "transh":
+        parts["vectors"]["content"]["schema"] = None
     data = old["data"] | {"scales": renamed(old["data"]["scales"]), "initial": 0, "until": None}
     data["clock"] = data["clock"] | {"zone": "UTC" if data["clock"]["utc"] else None, "month_day": None}
     training = old["training"] | {"entities": archive.tables["entities"].height}

@@ -19,7 +19,7 @@ from foretell.graph.adjacency import ABSENT, Adjacency, adjacency, edges_along, 
 from foretell.graph.directed import backward, directed_count, forward
 from foretell.graph.history import History
 from foretell.learning.calibration import fit_logistic
-from foretell.tasks.fitting import FitJob
+from foretell.tasks.fitting import Validation
 
 TERMS = 7
 """What a new role is judged by: see `_role_terms`."""
@@ -106,9 +106,8 @@ class RelationSchema:
     loops: Floats
 
     @classmethod
-    def fit(cls, job: FitJob) -> Self:
-        history = job.history
-        graph, rng = adjacency(history).packed(), np.random.default_rng(job.seed)
+    def fit(cls, history: History, seed: int, validation: Validation | None = None) -> Self:
+        graph, rng = adjacency(history).packed(), np.random.default_rng(seed)
         facts = history.rows.take(np.unique(graph.events))
         looped = facts.subject == facts.object
         mutual = ~looped & (find_edges(graph, facts.object, forward(facts.relation), facts.subject) != ABSENT)
@@ -127,7 +126,7 @@ class RelationSchema:
         trials, new = np.where(truth, 1, _MISPLACED * true.size / max(false.size, 1)), terms[:, 0] > 0
         weights = fit_logistic(terms[new], truth[new].astype(float), trials[new], _PRIOR_WEIGHTS, _LEAST_WEIGHTS)
         fitted = np.array(weights)
-        if job.validation is not None and (valid := job.validation.true_rows).size >= _FEWEST_VALID:
+        if validation is not None and (valid := validation.true_rows).size >= _FEWEST_VALID:
             # Missing facts can be unlike the graph's own. Those that the user vouches for must pass.
             valid = valid.take(rng.permutation(valid.size)[:_EXAMPLES])
             odds = schema._terms(history, valid._replace(time=np.full(valid.size, np.inf)))[0] @ fitted

@@ -47,7 +47,8 @@ class TransHPart:
     entities: SoftmaxCalibration
     relations: SoftmaxCalibration
     calibration: FactCalibration
-    schema: RelationSchema
+    schema: RelationSchema | None
+    """None in a file of version 1. It is then counted from the history."""
     settings: TransH
     seed: int
     raw: bool = False
@@ -60,17 +61,18 @@ class TransHPart:
         train, valid, history = job.split()
         space = Space.fit(train, history, settings, job.seed)
         uncalibrated = SoftmaxCalibration(), SoftmaxCalibration(), FactCalibration.blank()
-        draft = cls(space, *uncalibrated, RelationSchema.fit(job), settings, job.seed)
+        schema = RelationSchema.fit(job.history, job.seed, job.validation)
+        draft = cls(space, *uncalibrated, schema, settings, job.seed)
         entities, relations, calibration = draft.entities, draft.relations, draft.calibration
         if "predict" in job.tasks:
             entities = SoftmaxCalibration.fit(draft._score, history, valid, ("object", "subject"))
             relations = SoftmaxCalibration.fit(draft._score, history, valid, ("relation",))
         if "check" in job.tasks:
-            facts, labels = examples(job, draft.schema, partial(draft.propose, history))
+            facts, labels = examples(job, schema, partial(draft.propose, history))
             calibration = FactCalibration.fit(draft._score_facts(history, facts), facts.relation, labels)
         if train.size < len(job.history):
             space = Space.fit(job.history.rows, job.history, settings, job.seed)
-        return cls(space, entities, relations, calibration, draft.schema, settings, job.seed)
+        return cls(space, entities, relations, calibration, schema, settings, job.seed)
 
     def rank(self, history: History, queries: Rows, side: Side) -> Ranking:
         calibration = self.relations if side == "relation" else self.entities
@@ -128,7 +130,8 @@ class TransHPart:
         return self.space.at(history, time).vectors
 
     def _verdicts(self, history: History, facts: Rows, scores: Floats) -> Verdicts:
-        return self.calibration.verdicts(scores, facts.relation).scaled(self.schema.agreement(history, facts).factor)
+        schema = self.schema or history.view("schema", lambda *_: RelationSchema.fit(history, self.seed))
+        return self.calibration.verdicts(scores, facts.relation).scaled(schema.agreement(history, facts).factor)
 
     def _score(self, history: History, queries: Rows, side: Side) -> Ranking:
         parts = [

@@ -21,10 +21,10 @@ def _content(settings: TransH) -> Record:
         entities=SOFTMAX_CALIBRATION,
         relations=SOFTMAX_CALIBRATION,
         calibration=FACT_CALIBRATION,
-        schema=RELATION_SCHEMA,
+        schema=RELATION_SCHEMA.optional(),
         settings=Given(settings),
         seed=SEED,
     )
 
 
-VECTORS = PartFormat(revision=2, content=_content)
+VECTORS = PartFormat(revision=1, content=_content)

@@ -58,7 +58,7 @@ class FactChecker:
     def fit(cls, settings: Evidence, job: FitJob, folds: list[Fold], statistics: FactStatistics) -> Self:
         history, rng = job.history, np.random.default_rng(job.seed)
         first_seen = history.known_ids["object"].first_seen, history.known_ids["subject"].first_seen
-        schema, parts = RelationSchema.fit(job), []
+        schema, parts = RelationSchema.fit(job.history, job.seed, job.validation), []
         for fold in folds:
             count = min(min(_GENERATED, settings.queries // 4) // len(folds), _REPEATS * fold.held.size)
             true = fold.held.take(np.resize(rng.permutation(fold.held.size), count))
