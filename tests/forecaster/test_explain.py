@@ -126,6 +126,9 @@ def test_a_cases_previous_step_leads_and_reads_without_relations():
         assert why.reasons.filter(kind="previous")["weight"].item() > 0.5
         assert "→" not in why.summary + why.reasons["reason"].str.join()[0]
         assert adds_up(why)
+    finished = model.explain(subject="390", within=3)
+    assert finished.probability < 0.05
+    assert finished.reasons.filter(kind="previous")["reason"].item().startswith("The previous step of “390” was file")
 
 
 def test_events_without_objects_read_as_sentences():

@@ -57,8 +57,10 @@ def group_events(history: History, rows: Rows, query: Rows, rules: FollowUpRules
     if rules is not None:
         waiting = met & ~repeats & ~_followed(rows, partner, repeats)
         rule, trigger = _triggered(rules, relation, rows, waiting & acts, waiting & is_target, opens)
-    direct = met if other != OPEN else repeats | trigger
     latest = own & (rows.time == rows.time.max(where=own, initial=TIMELESS)) & (rows.time > TIMELESS)
+    if other == OPEN and only_acts and len(np.unique(partner[latest])) == 1 < len(np.unique(partner[repeats])):
+        repeats = np.zeros_like(own)  # for a case's next step, its events tell by which steps they were
+    direct = met if other != OPEN else repeats | trigger
     previous = latest & ~direct
     steps = only_acts and previous.any() and len(np.unique(paired(rows.relation[latest], partner[latest]))) == 1
 
