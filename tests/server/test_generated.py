@@ -55,7 +55,9 @@ def test_generated_requests_cause_no_5xx(client_of, model, data):
         fitting = values(schema, "", data)
         spoilt = st.tuples(fitting, st.sampled_from([*schema["properties"], "other"]), ANYTHING)
 
-        @settings(max_examples=EXAMPLES, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
+        examples = EXAMPLES * (3 if route == "/api/events" else 1)  # few of its many options suit any one model
+
+        @settings(max_examples=examples, deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
         @given(fitting, spoilt.map(lambda parts: parts[0] | {parts[1]: parts[2]}) | ANYTHING)
         def check(fits, does_not):
             for body in (fits, does_not):

@@ -30,9 +30,9 @@ def test_a_model_keeps_its_events_and_metadata(saved):
 
 def test_arrays_have_readable_names_and_shared_ones_are_stored_once(saved):
     header, arrays, _ = read_archive(saved)
-    rules = header["parts"]["timing"]["content"]["evidence"]["statistics"]["rules"]
+    rules = header["parts"]["timing"]["content"]["statistics"]["rules"]
     assert rules["rates"] == "events.statistics.rules.rates"
-    assert {"events.statistics.rules.rates", "timing.head.weights"} <= arrays.keys()
+    assert {"events.statistics.rules.rates", "timing.triples.mixture.weights"} <= arrays.keys()
     assert not any(name.startswith("timing.evidence.statistics") for name in arrays)
     assert len(header["parts"]["events"]["features"]) == len(arrays["events.entities.head.scaler.mean"])
 

@@ -72,7 +72,8 @@ def test_models_answer_as_they_did(version, fit, tmp_path, caplog):
         if (version, data, task) == (1, "facts", "check"):  # a quake's second region or size used to pass
             assert not answer.filter(known=False)["plausible"].any()
             answer, kept = answer.filter("known"), kept.filter("known")
-        judged_anew = task == "check"  # claims that do not suit the graph's relations are discounted
+        # `check` discounts claims that do not suit the graph's relations, and `classify` is fitted when it is asked.
+        judged_anew = task == "check" or (task, name) == ("classify", "dgnn")
         (assert_sensible if refitted or judged_anew else assert_same)(answer, kept)
 
 

@@ -207,7 +207,8 @@ def _mixture(
     weights, gain = np.exp(fitted), (misfit(prior)[0] - misfit(fitted)[0]) / queries.size
     explained = weights * (counts / (shares @ weights) @ shares) / max(len(shares), 1)
     # Where plain counts do not explain the answers, a large head does better with candidates from every source.
-    even = _EVEN * (1 - explained[[f.OWN_COUNT, f.POPULAR]].sum()) * min(queries.size / _BLEND_QUERIES * 2, 1) ** 2
+    unexplained = max(1 - explained[[f.OWN_COUNT, f.POPULAR]].sum(), 0)
+    even = _EVEN * unexplained * min(queries.size / _BLEND_QUERIES * 2, 1) ** 2
     even *= np.clip(gain / _CLEAR_GAIN, 0, 1) ** 2
     total = np.median(strengths @ weights) if len(strengths) else 1.0
     return ((1 - even) * weights / total + even / f.SOURCES) / usual, explained

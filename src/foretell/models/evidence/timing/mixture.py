@@ -27,11 +27,12 @@ def _defaults() -> Floats:
     smooth[:], sharp[:] = 0.005, 0.01
     smooth[p.NO_ROLE, [p.CONSTANT, p.POPULAR, p.ANYONE, p.PAIR]] = 0.03
     smooth[p.STRANGER, [p.CONSTANT, p.POPULAR, p.ANYONE, p.PAIR]] = 0.1
-    smooth[p.MET, [p.CONSTANT, p.POPULAR, p.ANYONE, p.PAIR]] = 0.03
+    smooth[p.MET : p.ONCE, [p.CONSTANT, p.POPULAR, p.ANYONE, p.PAIR]] = 0.03
     smooth[p.ONCE :, p.SHRUNK], smooth[p.ONCE :, p.SHRUNK_FADING] = 0.65, 0.25
     smooth[p.HABITUAL :] *= np.array([0.1, 0.5, 0.003])[:, None]
     sharp[: p.ONCE, [p.FOLLOW_UP, p.STEP]] = 0.1
     sharp[p.PERIODIC, p.SCHEDULE], sharp[p.SCHEDULED, p.SCHEDULE], sharp[p.HABITUAL, p.HABIT] = 0.5, 1, 0.9
+    smooth[p.TRIGGERED, p.SHRUNK], sharp[p.TRIGGERED, p.FOLLOW_UP] = 0.3, 0.9
     sharp[:, MEMBERS] = 0.3
     return weights
 

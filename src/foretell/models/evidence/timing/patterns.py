@@ -35,9 +35,9 @@ RENEWAL, FOLLOW_UP, STEP, SCHEDULE, HABIT, FLAT = range(6)
 SHARP = 6
 NEXT_STEP = 3  # a further delay, from the subject's last step to its next of any kind
 
-NO_ROLE, STRANGER, MET, ONCE, FEW, MANY, HABITUAL, PERIODIC, SCHEDULED = range(9)
+NO_ROLE, STRANGER, MET, TRIGGERED, ONCE, FEW, MANY, HABITUAL, PERIODIC, SCHEDULED = range(10)
 """Classes of triples, each with its own weights for the guesses. In the first, an end has never had that role."""
-CLASSES = 9
+CLASSES = 10
 
 PATTERN = np.dtype(
     [
@@ -64,6 +64,8 @@ PATTERN = np.dtype(
 _VISITS = 48
 _ACTIVE_VISITS = _VISITS, 6
 _GONE_ODDS = np.array([0.03, 0.15], np.float32)  # that it has stopped, just after a visit
+_LIKELY = 0.4  # the chance with which a rule must call for an event soon, for it to be TRIGGERED
+_FAINT = 2.5  # evidence for a habit that chance alone often gives
 _PAIR_EVENTS = 12
 _AT_ONCE = 4  # of the subject's events at its latest time
 
@@ -188,6 +190,8 @@ def _fill(
             c.fit_profile(calendar, statistics.cycles, entries, start, end, now, counts, profile)
         if visits:
             own.kind = _class_of(own, schedule, profile.habit_evidence, calendar.day)
+        if own.kind < HABITUAL and own.to_come[FOLLOW_UP] > _LIKELY and own.due[FOLLOW_UP] * index.rates[1] < 1:
+            own.kind = TRIGGERED
 
 
 @lean_kernel
@@ -391,6 +395,6 @@ def _sharp(patterns: Patterns, waits: Floats, found: Floats) -> None:
                 found[q, m, SCHEDULE] = max(math.log(so_far / s.no_visit(schedule, now, opens, closes)), 0)
         for m in range(waits.shape[1]):
             found[q, m, FLAT] = own.levels[VISITS] * math.log1p(waits[q, m] / own.spans[VISITS]) if own.flat else 0
-            if profile.habit_evidence > 0:
+            if profile.habit_evidence > _FAINT:
                 first, last = local_day(calendar, own.opens), local_day(calendar, own.opens + waits[q, m])
                 found[q, m, HABIT] = c.summed(profile.habit, wide(profile.habit_monthly), profile.hours, first, last)

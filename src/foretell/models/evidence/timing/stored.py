@@ -35,7 +35,7 @@ _COUNTED = Record(
 )
 
 TIMING = PartFormat(
-    revision=4,
+    revision=5,
     features=FEATURES.names,
     content=Record(
         statistics=STATISTICS,
