@@ -36,7 +36,8 @@ def run(data: Path, sets: str = f"{EVENTS},{STREAMS}", when: str = "icews14,icew
     for name in filter(None, when.split(",")):
         # The times of icews500 are hours.
         report = ft.backtest(source(data, name), task="when", within=7 * 24 if name == "icews500" else "7d")
-        chances.append(report.scores.select(pl.lit(name).alias("data"), pl.all(), worst_band=worst_band(report)))
+        band = pl.when(pl.col("model").is_in(report.tables["Reliability"]["model"].implode())).then(worst_band(report))
+        chances.append(report.scores.select(pl.lit(name).alias("data"), pl.all(), worst_band=band))
         errors.append(report.tables["Time error"].select(pl.lit(name).alias("data"), pl.all()))
     tables = {"Who is next": pl.DataFrame(ranks)} if ranks else {}
     return tables | ({"When": pl.concat(chances), "Time error": pl.concat(errors)} if chances else {})
