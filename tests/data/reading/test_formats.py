@@ -87,7 +87,7 @@ def test_arrow_and_feather(tmp_path, write, writer):
         (b"<!DOCTYPE html><html>", "web page"),
         (b"%PDF-1.7", "PDF"),
         (pickle.dumps([1]), "pickle"),
-        (gzip.compress(b"RDX3\nX\n"), "R data"),
+        (gzip.compress(b"RDX3\nX\n", mtime=0), "R data"),
         (b"\x28\xb5\x2f\xfd", "zstd"),
     ],
 )
