@@ -1,6 +1,7 @@
 """`next_set` on made-up worlds whose chances are known."""
 
 from datetime import datetime, timedelta
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -129,19 +130,32 @@ def test_whoever_wrote_last_gets_the_reply_and_nobody_writes_to_themselves():
         assert "p250" not in chances(model, subject="p250", new_only=new_only)
 
 
-@clocks
-def test_the_rest_of_a_basket_follows_the_baskets_that_hold_the_given_items(clock):
+@cache
+def five_kinds_of_basket(clock):
     rng = np.random.default_rng(0)
     kinds = [["tea"], ["tea", "jam"], ["tea", "jam", "scones"], ["beer", "crisps"], ["beer", "nuts", "limes"]]
     visits = [(who, int(day), kinds[rng.integers(5)]) for who in range(500) for day in rng.choice(99, 5, False)]
-    model = fit([(f"c{who}", item, day) for who, day, basket in visits for item in basket], clock)
+    return fit([(f"c{who}", item, day) for who, day, basket in visits for item in basket], clock)
+
+
+@clocks
+def test_the_rest_of_a_basket_follows_the_baskets_that_hold_the_given_items(clock):
+    model = five_kinds_of_basket(clock)
     assert chances(model, containing="tea")["jam"] == pytest.approx(2 / 3, abs=0.1)
     assert chances(model, containing="nuts", subject="c3")["limes"] > 0.85
     rest = chances(model, containing=["tea", "jam"])
-    assert 0.3 < rest.pop("scones") < 0.7  # the limit that the model's page states for several given items
-    assert sorted(rest) == ["beer", "crisps", "limes", "nuts"]
-    assert max(rest.values()) < 0.05
+    assert sorted(rest) == ["beer", "crisps", "limes", "nuts", "scones"]
+    assert [item for item, chance in rest.items() if chance >= 0.05] == ["scones"]
     assert model.next_set(containing=["nuts", "nuts"])["expected_size"][0] == pytest.approx(3, abs=0.25)
+
+
+ONLY_PAIRS = pytest.mark.xfail(reason="The evidence is pairs of items, which gives .62", raises=AssertionError)
+
+
+@pytest.mark.parametrize("clock", [pytest.param("global", marks=ONLY_PAIRS), "subject"])
+def test_several_given_items_give_the_share_of_the_baskets_that_hold_them_all(clock):
+    rest = chances(five_kinds_of_basket(clock), containing=["tea", "jam"])
+    assert rest["scones"] == pytest.approx(0.5, abs=0.12)
 
 
 @clocks
