@@ -21,7 +21,7 @@ def demo(
 ) -> None:
     """A short tour on simulated data. It needs no files and no network."""
     events = ft.simulate(seed=seed)
-    tell("Fitting on simulated data. The first run also compiles the kernels, which adds about half a minute.")
+    tell("Fitting on simulated data. The first run also compiles the kernels, which adds about a minute.")
     model = ft.fit(events, seed=seed)
     if save:
         model.save(save)
